@@ -1,0 +1,6 @@
+"""Exit codes."""
+
+BAD_INPUT = 2
+UNRELIABLE = 3
+GATE_CLOSED = 4
+INTERRUPTED = 130

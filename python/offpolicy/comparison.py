@@ -1,0 +1,163 @@
+"""Should we ship it?"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import InputError, ReliabilityWarning
+from .estimators import SNIPW, Estimator
+from .estimators.base import named
+from .evaluation import first_pass
+from .inference.design import Designer
+from .inference.diagnostics import Diagnostics
+from .inference.outcome import RESAMPLES, check_options, conclude
+from .inference.passes import LogPasses
+from .log import Log
+from .policies.weights import LOGGER
+from .results import Estimate, Evaluation
+from .risk.statistics import Mean, Statistic
+
+
+
+@dataclass(frozen=True, repr=False)
+class Lift(Estimate):
+    """A policy's gain over the baseline."""
+
+    #: −1 for statistics of which less is better, such as the variance.
+    direction: int = 1
+
+    @property
+    def assured(self) -> float:
+        """The least improvement that the interval allows."""
+        return self.low if self.direction > 0 else -self.high
+
+    @property
+    def verdict(self) -> str:
+        """`"better"`, `"worse"` or `"cannot tell"`. An unreliable lift decides nothing unless it is guaranteed."""
+        if self.reliable or (self.method in ("guaranteed", "anytime") and self.diagnostics.mean_weight - 1 <= 4 * self.diagnostics.mean_weight_error + 1e-4):
+            if self.low > 0 or self.high < 0:
+                return "better" if self.assured > 0 else "worse"
+        return "cannot tell"
+
+    @property
+    def more_data(self) -> float:
+        """For a tie: about how many times this log's size would settle it, if the lift is as estimated."""
+        reach = self.value - self.low if self.value > 0 else self.high - self.value
+        if self.verdict != "cannot tell" or not self.low <= 0 <= self.high:
+            return math.nan
+        return (reach / self.value) * (reach / self.value) if self.value else math.inf
+
+    def record(self) -> dict[str, Any]:
+        return {**super().record(), "verdict": self.verdict, "more_data": float(f"{self.more_data:.2g}")}
+
+
+class Comparison(Evaluation):
+    """`Lift`s by policy, and by metric and segment where there are several. Their intervals hold together."""
+
+    def _estimate(self, segment: int, cell: int) -> Lift:
+        found = self._grid.estimate(segment, cell)
+        return found if isinstance(found, Lift) else Lift(**vars(found))
+
+    @property
+    def ranking(self) -> list[Any]:
+        """The policies by their lower bound (their worst one, over metrics and segments), best first."""
+        assured: dict[Any, float] = {}
+        for lift in self._each():
+            assert isinstance(lift, Lift)
+            own = lift.value * lift.direction if lift.method is None else lift.assured
+            assured[lift.key["policy"]] = min(assured.get(lift.key["policy"], math.inf), own)
+        return sorted(assured, key=lambda policy: -assured[policy])
+
+    def notes(self) -> list[str]:
+        ranking = self.ranking if len(self._cells) > 1 and len(self._segments) == 1 else []
+        return [f"By lower bound: {', '.join(map(str, ranking))}."] * (len(ranking) > 1) + super().notes()
+
+    def plot(self, ax: Any = None) -> Any:
+        ax = super().plot(ax)
+        ax.axvline(0, color="0.3", linewidth=1)
+        ax.set_xlabel("lift over the baseline")
+        return ax
+
+
+@dataclass
+class _Listed:
+    """Lifts that were worked out one by one."""
+
+    lifts: list[Lift]
+    segments: list[Any] | None = None
+
+    def __post_init__(self) -> None:
+        self.keys = [lift.key for lift in self.lifts]
+
+    def estimate(self, segment: int, index: int) -> Estimate:
+        return self.lifts[index]
+
+    def diagnostics(self, segments: Sequence[int], cells: Sequence[int]) -> dict[tuple[Any, ...], Diagnostics]:
+        return {tuple(self.keys[cell].values()): self.lifts[cell].diagnostics for cell in cells}
+
+
+def compare(
+    log: Log,
+    policies: Mapping[Any, Any] | Sequence[str],
+    estimator: Estimator = SNIPW(),
+    *,
+    baseline: Any = None,
+    statistic: Statistic = Mean(),
+    relative: bool = False,
+    interval: str | None = "auto",
+    confidence: float = 0.95,
+    resamples: int = RESAMPLES,
+    max_weight: float | None = None,
+    by: Any = None,
+    rng: Any = None,
+) -> Comparison:
+    """Each policy's lift over a baseline, paired on the same rows, with a verdict.
+
+    Args:
+        policies: By name, or a list of columns.
+        estimator: For the mean. Other statistics come from the self-normalised distribution.
+        baseline: The name of one of the policies, or any other policy; by default, the logger.
+        statistic: What to compare, such as `CVaR(0.1)`.
+        relative: Divides each lift by the size of the baseline's value.
+        confidence: That all the intervals hold at once.
+
+    The other options are those of `evaluate`.
+    """
+    delta = check_options(interval, confidence, resamples)
+    (estimator,) = named([estimator]).values()
+    if not isinstance(policies, Mapping):
+        if not isinstance(policies, list | tuple) or not all(isinstance(name, str) for name in policies):
+            raise InputError("policies must be a mapping from names to policies, or a list of columns.")
+        policies = {name: name for name in policies}
+    contenders = dict(policies)
+    if isinstance(baseline, str) and baseline in contenders:
+        baseline = contenders.pop(baseline)
+    baseline = LOGGER if baseline is None else baseline
+    if not contenders:
+        raise InputError("Give at least one policy besides the baseline.")
+    if statistic != Mean():
+        if by is not None or estimator != SNIPW():
+            raise InputError("Statistics other than the mean take no estimator, and no segments: filter the log instead.")
+        from .risk.lifts import risk_lifts
+
+        found = risk_lifts(log, contenders, baseline, statistic, relative, interval, delta, resamples, max_weight, rng)
+        lifts = [Lift(**vars(estimate), direction=statistic.direction) for estimate in found]
+        for lift in filter(lambda lift: not lift.reliable, lifts):
+            warnings.warn(f"{lift.label} is unreliable. {' '.join(lift.reasons)}", ReliabilityWarning, stacklevel=2)
+        return Comparison(_Listed(lifts))
+
+    base = object()
+    designer = Designer(log, {**contenders, base: baseline}, max_weight=max_weight, by=by, rng=rng)
+    for metric in log.metrics:
+        of_metric = {"metric": metric} if len(log.metrics) > 1 else {}
+        against = designer.arm(SNIPW() if baseline is LOGGER else estimator, base, metric, {"policy": "the baseline", **of_metric})
+        for name in contenders:
+            key = {"policy": name, **of_metric}
+            designer.add_lift(key, designer.arm(estimator, name, metric, key), against, relative)
+    segments, moments, weights = first_pass(designer)
+    delta /= len(designer.design.cells) * designer.reader.segment_count
+    return Comparison(conclude(designer.design, segments, moments, weights, LogPasses(designer, moments), interval, delta, resamples))

@@ -1,0 +1,7 @@
+"""Problems with a known truth, and a loader for the Open Bandit Dataset."""
+
+from .bandits import ClassificationBandit, synthetic_bandit
+from .open_bandit import open_bandit
+from .risk import Problem, drifting_recommender, gridworld, recommender
+
+__all__ = ["ClassificationBandit", "Problem", "drifting_recommender", "gridworld", "open_bandit", "recommender", "synthetic_bandit"]

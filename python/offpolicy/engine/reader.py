@@ -1,0 +1,180 @@
+"""One call's passes over a log."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Codes, Floats, Indices
+from ..errors import BadRows, InputError, seed_from, within_limit
+from ..sources import Batch, Field
+from ..sources.ids import Index, as_numbers, concatenate, distinct, factorize
+from ..sources.source import Merge, T
+from .expr import Expr, Input
+from .layout import Layout, Structure
+from .plan import Moments, Plan, checker
+
+if TYPE_CHECKING:
+    from ..log import Log
+
+MOST_SUMS = 2**28
+
+
+class Segments:
+    """The distinct values of the `by` columns, sorted, and each row's place among them."""
+
+    def __init__(self, reader: Reader, fields: tuple[Field, ...]) -> None:
+        self.fields = fields
+
+        def combinations(batch: Batch, _: Any) -> list[Any]:
+            return _distinct_rows([batch.keys(field, per_episode=True) for field in fields])
+
+        found = reader.reduce(fields, combinations, lambda a, b: _distinct_rows(list(map(concatenate, a, b))), grouped=False)
+        self._indices = [Index(distinct(column)) for column in found]
+        names = [Index(as_numbers(index.ids)) if reader.log.source.untyped and len(distinct(as_numbers(index.ids))) == len(index) else index for index in self._indices]
+        columns = [np.fromiter(name.tolist(), object)[index.find(column)] for name, index, column in zip(names, self._indices, found, strict=True)]
+        labels = list(zip(*columns, strict=True))
+        order = sorted(range(len(labels)), key=labels.__getitem__)
+        self.labels = [labels[place] if len(fields) > 1 else labels[place][0] for place in order]
+        self._combined = Index(self._combine(found)[order])
+        self.codes = Input(self._codes, fields)
+
+    def _combine(self, columns: Sequence[Any]) -> Indices:
+        places = [index.find(column) for index, column in zip(self._indices, columns, strict=True)]
+        return places[0] if len(places) == 1 else np.ravel_multi_index(places, [len(index) for index in self._indices])
+
+    def _codes(self, batch: Batch) -> tuple[Codes, int]:
+        columns = [batch.keys(field, per_episode=True) for field in self.fields]
+        return self._combined.find(self._combine(columns)).astype(np.uint32), len(self.labels)
+
+
+def _distinct_rows(columns: list[Any]) -> list[Any]:
+    if len(columns) == 1:
+        return [distinct(columns[0])]
+    firsts = factorize(columns)[1]
+    return [column[firsts] for column in columns]
+
+
+class _Screen:
+    """Drops the rows that fail a plan's checks. An episode goes whole, or its weight would be wrong."""
+
+    def __init__(self, plan: Plan, structure: Structure, keys: Sequence[Field]) -> None:
+        self.plan, self.structure, self.keys = plan, structure, keys
+
+    def __call__(self, batch: Batch) -> Batch:
+        while batch.rows:
+            try:
+                for key in self.keys:
+                    batch.keys(key, per_episode=True)
+                self.plan.summarize(batch, self.structure.layout(batch))
+                break
+            except BadRows as error:
+                bad = np.isin(batch.positions, error.positions)
+                if self.structure.is_episodic:
+                    steps, ids = self.structure.steps, self.structure.episode
+                    episodes = batch.positions // steps if steps else factorize([batch.keys(id) for id in ids])[0]
+                    bad = np.isin(episodes, episodes[bad])
+                batch = batch.take(np.flatnonzero(~bad))
+        return batch
+
+
+class Reader:
+    """A log as one call sees it: cut into segments, cleaned of bad rows if asked, or resampled."""
+
+    def __init__(self, log: Log, rng: Any = None, *, inputs: Iterable[Expr] = (), by: Any = None, counts: Indices | None = None) -> None:
+        self.log, self._rng = log, rng
+        #: How often each unit is drawn, when the log stands for a resample of itself.
+        self.counts = counts
+        #: Whatever this call has fitted, to share between estimators.
+        self.fitted: dict[Any, Any] = {}
+        #: Whether some formula rests on an earlier pass over this very log.
+        self.is_adaptive = False
+        self._screen: Input | None = None
+        self._layout: Input | None = None
+        self.segments: Segments | None = None
+        by_fields = Field.each(by, "by")
+        if log.skips_bad_rows:
+            plan = checker([*log.checked_inputs, *inputs])
+            self._screen = Input(_Screen(plan, log.structure, by_fields), [*plan.fields, *by_fields, *log.structure.fields])
+        if by_fields:
+            self.segments, self._layout = Segments(self, by_fields), None
+
+    @cached_property
+    def seed(self) -> int:
+        return seed_from(self._rng)
+
+    @property
+    def segment_count(self) -> int:
+        return 1 if self.segments is None else len(self.segments.labels)
+
+    def _layouts(self) -> Input:
+        if self._layout is None:
+            structure, counts = self.log.structure, self.counts
+            codes = None if self.segments is None else self.segments.codes
+
+            def layout(batch: Batch) -> Layout:
+                found = structure.layout(batch, None if codes is None else codes(batch))
+                return found if counts is None else found.choose(np.repeat(np.arange(len(counts)), counts))
+
+            self._layout = Input(layout, [*structure.fields, *(codes.fields if codes else ())])
+        return self._layout
+
+    def whole(self, fields: Iterable[Field]) -> Batch | None:
+        """All the rows, if they are in memory."""
+        screen = self._screen
+        batch = self.log.source.whole([*fields, *self._layouts().fields, *(screen.fields if screen else ())])
+        return screen(batch) if screen and batch is not None else batch
+
+    def reduce(self, fields: Iterable[Field], work: Callable[[Batch, Layout], T], merge: Merge[T], grouped: bool = True) -> T:
+        """Merges `work` over the batches. Unless `grouped`, units may be cut, and the layout is flat."""
+        screen = self._screen
+        grouped = grouped or screen is not None
+        layouts = self._layouts() if grouped else None
+
+        def run(batch: Batch) -> T | None:
+            batch = screen(batch) if screen else batch
+            return work(batch, layouts(batch) if layouts else Layout(batch.rows)) if batch.rows else None
+
+        fields = [*fields, *(layouts.fields if layouts else ()), *(screen.fields if screen else ())]
+        result = self.log.source.reduce(fields, self.log.structure.unit_keys if grouped else (), run, merge)
+        if result is None:
+            raise InputError("The log is empty" + (" once its bad rows are skipped." if screen else "."))
+        return result
+
+    def plan(self) -> Plan:
+        return Plan(self.log.sample_weight)
+
+    def summarize(self, plan: Plan) -> Moments:
+        sums = self.segment_count * sum(plan.core.lengths)
+        within_limit("Segments × sums", sums, MOST_SUMS, "Ask for fewer segments, policies or estimators at once.")
+        return Moments(plan.core, self.reduce(plan.fields, plan.summarize, lambda a, b: plan.core.merge(a, b)))
+
+    def measure(self, formulas: Sequence[Expr], with_errors: bool = False) -> Floats:
+        """One pass for these formulas: see `Moments.estimates`."""
+        plan = self.plan()
+        for formula in formulas:
+            plan.formula(formula, with_errors)
+        return self.summarize(plan).estimates()
+
+    def distinct(self, field: Field) -> Index:
+        """The field's ids, in order of appearance."""
+        merge = lambda a, b: distinct(concatenate(a, b))  # noqa: E731
+        return Index(self.reduce([field], lambda batch, _: distinct(batch.keys(field, True)), merge, grouped=False))
+
+    @cached_property
+    def longest(self) -> int:
+        """The number of steps that no episode exceeds."""
+        structure = self.log.structure
+        if not structure.episode:
+            return structure.steps or 1
+        return structure.horizon or self.reduce([], lambda _, layout: int(layout.lengths.max()), max)
+
+    def skipped_rows(self, used: float) -> int:
+        if self._screen is None:
+            return 0
+        fields = self._screen.fields
+        return (self.log.source.reduce(fields, (), lambda batch: batch.rows, operator.add) or 0) - int(used)

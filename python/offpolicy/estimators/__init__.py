@@ -1,0 +1,38 @@
+"""Estimators. Each is a few lines on `Scores`, and gets intervals, streaming, segments and IEOE from it."""
+
+from .base import Estimator, Tuned
+from .doubly_robust import DM, DR, MRDR, SNDR, DRos, SubGaussianDR, SwitchDR
+from .likelihood import CressieRead, EmpiricalLikelihood
+from .loggers import Balanced, VarianceWeighted
+from .marginal import MIPS, ClassifierIPW, IndependentIPW, MarginalDR, MarginalIPW, PseudoInverse
+from .scores import Scores
+from .weighting import IPW, SNIPW, LogSmoothing, OptimalBaseline, Replay, SubGaussianIPW
+
+__all__ = [
+    "DM",
+    "DR",
+    "IPW",
+    "MIPS",
+    "MRDR",
+    "SNDR",
+    "SNIPW",
+    "Balanced",
+    "ClassifierIPW",
+    "CressieRead",
+    "DRos",
+    "EmpiricalLikelihood",
+    "Estimator",
+    "IndependentIPW",
+    "LogSmoothing",
+    "MarginalDR",
+    "MarginalIPW",
+    "OptimalBaseline",
+    "PseudoInverse",
+    "Replay",
+    "Scores",
+    "SubGaussianDR",
+    "SubGaussianIPW",
+    "SwitchDR",
+    "Tuned",
+    "VarianceWeighted",
+]

@@ -1,0 +1,171 @@
+"""Estimators whose weights are marginal or estimated. They rest on assumptions, so none is guaranteed."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Column, Floats, Indices
+from ..engine.expr import SMALLEST, Expr, column
+from ..errors import InputError
+from ..policies import as_policy
+from ..policies.dense import columns_of
+from ..policies.weights import given_weights
+from ..sources import Batch, Field
+from .base import Estimator
+from .scores import Basis, Scores
+
+
+@dataclass(frozen=True, eq=False)
+class _Marginal(Estimator):
+    """Σₜ γᵗ wₜ rₜ, for a weight that each step has on its own."""
+
+    normalize: bool = field(default=False, kw_only=True)
+
+    @abstractmethod
+    def _weights(self, s: Scores) -> Expr: ...
+
+    def weights(self, s: Scores) -> Expr:
+        if (self, s.target) not in s.reader.fitted:
+            s.reader.fitted[self, s.target] = self._weights(s)
+        return s.reader.fitted[self, s.target]  # type: ignore[no-any-return]
+
+    def _weighted(self, s: Scores, value: Expr) -> Expr:
+        if self.normalize:
+            return s.stepwise_mean(value * s.discount, self.weights(s))
+        return s.mean(s.discounted(self.weights(s) * value))
+
+    def formula(self, s: Scores) -> Expr:
+        return self._weighted(s, s.reward)
+
+    def basis(self, s: Scores) -> Basis:
+        weights = self.weights(s)
+        if not s.is_episodic:
+            return Basis(weights, s.returns, is_exact=False)
+        weight = s.discounted(weights) / s.total(s.discount)
+        return Basis(weight, s.discounted(weights * s.reward).divide_or_zero(weight), is_exact=False)
+
+
+@dataclass(frozen=True, eq=False)
+class IndependentIPW(_Marginal):
+    """For slates whose slots do not affect each other's rewards (Li et al. 2018).
+
+    The propensity and the policy give each item's marginal probability of being in its slot.
+    """
+
+    def _weights(self, s: Scores) -> Expr:
+        return s.ratio
+
+    @property
+    def bias(self) -> str:
+        return "slots that affect each other"
+
+
+@dataclass(frozen=True)
+class PseudoInverse(Estimator):
+    """For a slate's reward that is a sum of unseen slot effects, with slots logged independently
+    (Swaminathan et al. 2017). Give the slate's reward in any one slot, and 0 in the others."""
+
+    def formula(self, s: Scores) -> Expr:
+        basis = self.basis(s)
+        return s.mean(basis.weight * basis.returns)
+
+    def basis(self, s: Scores) -> Basis:
+        return Basis(1 + s.total(s.ratio - 1), s.returns, is_exact=False, floor=s.reader.longest - 1)
+
+    @property
+    def bias(self) -> str:
+        return "slots that interact"
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalIPW(_Marginal):
+    """Weights each step by a given ratio of state-action frequencies (Uehara et al. 2020).
+
+    With `state_only`, the ratio is of state frequencies, and the step's own ratio multiplies it (Liu et al. 2018).
+    """
+
+    weight: Column
+    state_only: bool = False
+
+    def _weights(self, s: Scores) -> Expr:
+        return given_weights(self.weight, "the marginal weight") * (s.ratio if self.state_only else 1)
+
+    @property
+    def bias(self) -> str:
+        return "errors in the given weights"
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalDR(MarginalIPW):
+    """`MarginalIPW` on the Bellman residuals of `model`, added to its direct estimate (Kallus and Uehara 2020)."""
+
+    model: Any = field(kw_only=True)
+    folds: int = field(default=2, kw_only=True)
+
+    def formula(self, s: Scores) -> Expr:
+        logged, expected = s.predictions(self.model, self.folds)
+        return s.mean(s.first(expected)) + self._weighted(s, s.reward - logged + s.following(expected) * s.log.discount)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifierIPW(_Marginal):
+    """Balanced IPW: a classifier tells the target's actions from the logger's, and its odds are the weights
+    (Sondhi et al. 2020). It needs no propensities."""
+
+    classifier: Any
+    folds: int = 2
+
+    def _weights(self, s: Scores) -> Expr:
+        from ..models.weights import classifier_weights
+
+        return s.running_product(classifier_weights(s.reader, s.target.policy, self.classifier, self.folds))
+
+    @property
+    def bias(self) -> str:
+        return "errors in the estimated weights"
+
+
+@dataclass(frozen=True, eq=False)
+class MIPS(_Marginal):
+    """Marginalised IPW, for many actions that act through an embedding (Saito and Joachims 2022).
+
+    Args:
+        embedding: Each row's category in each dimension, numbered from 0: columns or an array.
+        likelihood: p(category | action), of shape (actions, categories, dimensions).
+        logging: The logging policy's whole distribution, in any form that a policy takes.
+    """
+
+    embedding: Column
+    likelihood: Any
+    logging: Any
+
+    def _weights(self, s: Scores) -> Expr:
+        likelihood = np.atleast_3d(np.asarray(self.likelihood, np.float64))
+        if likelihood.min() < 0 or not np.allclose(likelihood.sum(1), 1, rtol=0, atol=1e-4):
+            raise InputError("likelihood must hold probabilities that sum to 1 over the categories.")
+        fields, (width, categories, dimensions) = Field.each(self.embedding, "embedding"), likelihood.shape
+
+        def value(chunk: Batch, rows: Indices, actions: Array) -> Floats:
+            single = len(fields) == 1 and len(chunk.raw(fields[0]).shape) == 1
+            codes = chunk.numbers(fields[0])[:, None] if single else chunk.matrix(fields)
+            if codes.shape[1] != dimensions or actions.min(initial=0) < 0:
+                raise InputError(f"likelihood has shape {likelihood.shape}, which does not fit the actions or the embedding.")
+            good = np.all((codes >= 0) & (codes < categories) & (codes == np.floor(codes)), axis=1)
+            chunk.require(good, fields[0], f"must number a category from 0 to {categories - 1}")
+            return likelihood[actions[:, None], codes.astype(np.intp)[rows], np.arange(dimensions)].prod(1)  # type: ignore[no-any-return]
+
+        def marginal(policy: Any) -> Expr:
+            chooser = policy.chooser(s.log, columns_of(s.log.actions, width))
+            found = column(lambda batch: chooser.average(batch, value, dimensions), [*fields, *chooser.choices.fields])
+            return found.after(policy.probability(s.log))
+
+        logged = marginal(as_policy(s.log, self.logging)).checked(SMALLEST, 2, "The embedding's logging probability", "must be above 0")
+        return s.running_product(marginal(s.target.policy) / logged)
+
+    @property
+    def bias(self) -> str:
+        return "effects of the action that the embedding misses"

@@ -1,0 +1,1 @@
+"""Summaries to results: diagnostics, intervals and verdicts."""

@@ -1,0 +1,266 @@
+"""The log of the policy that ran."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ._types import Column, Flags, Range
+from .engine.expr import EPISODE, SMALLEST, Expr, field_column, finite
+from .engine.layout import Layout, Structure
+from .engine.plan import checker
+from .errors import InputError, number_in, one_of, pair, whole_number
+from .sources import Batch, Field, MemorySource, open_source
+from .sources.filtered import FilteredSource
+from .sources.ids import Index
+
+#: Logs in memory up to this long are checked at once. Longer ones are checked by the pass that reads them.
+_CHECKED_AT_ONCE = 1 << 17
+#: Leaves room for probabilities that were stored as float32.
+ALMOST_ONE = 1 + 1e-6
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A metric that is the ratio of two reward columns' values, such as revenue per click."""
+
+    numerator: str
+    denominator: str
+
+
+@dataclass(frozen=True, eq=False)
+class Reward:
+    """One reward column, with what is declared about it."""
+
+    field: Field
+    values: Expr
+    step_range: Range | None
+    return_range: Range | None
+
+
+class Propensity:
+    """A logging probability that is worked out rather than logged: a known policy, or a fitted model."""
+
+
+class HoldsClosures:
+    """Pickles through cloudpickle, since expressions hold closures."""
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle
+
+        return cloudpickle.dumps(self.__dict__)  # type: ignore[no-any-return]
+
+    def __setstate__(self, state: bytes) -> None:
+        import pickle
+
+        self.__dict__.update(pickle.loads(state))
+
+
+class Log(HoldsClosures):
+    """What a policy did and earned, row by row. The data is never copied or changed.
+
+    Each argument that names a column also takes an array shaped like the rewards.
+
+    Args:
+        data: A mapping of arrays; a pandas, Polars, Arrow, Spark or Dask frame; a path, glob or `Files`.
+        reward: The reward. Shape (episodes, steps) makes episodes of one length. A list of columns, or a
+            mapping from names to columns and `Ratio`s, gives several metrics.
+        propensity: The logger's probability of the logged action: a column, a number, a policy object
+            or an `EstimatedPropensity`.
+        log_propensity: Its natural logarithm, instead.
+        density: The logger's density at a continuous action, instead. It may exceed 1.
+        action: The logged action's id, of any type.
+        actions: The ids in the column order of dense inputs. Without it they need ids 0…K−1.
+        position: The slot in which the action was shown.
+        context: Features for models: columns, or one array. Text is categorical.
+        episode: One or more columns that identify the episode.
+        step: Orders an episode's rows; by default, the stored order.
+        cluster: What was drawn independently, such as a user, if rows or episodes were not.
+        logger: Which of several logging policies wrote the row.
+        time: When each episode happened, for `forecast`.
+        sample_weight: How many episodes each one stands for, in a down-sampled log.
+        discount: The first step is not discounted.
+        horizon: The most steps that an episode can have.
+        reward_range: The least and greatest possible reward, or a mapping of them by column.
+        return_range: The same for an episode's discounted return.
+        min_propensity: The least probability that the logger ever gives an action. It caps the weights.
+        max_cluster_size: The most episodes (or total sample weight) that a unit can hold.
+        bad_rows: `"error"`, or `"skip"` to leave out and count each bad row with its episode.
+    """
+
+    def __init__(
+        self,
+        data: Any = None,
+        *,
+        reward: Column | Sequence[str] | Mapping[str, Column | Ratio],
+        propensity: Column | float | Propensity | None = None,
+        log_propensity: Column | None = None,
+        density: Column | None = None,
+        action: Column | None = None,
+        actions: Sequence[Any] | None = None,
+        position: Column | None = None,
+        context: Column | Sequence[str] | None = None,
+        episode: Column | Sequence[str] | None = None,
+        step: Column | None = None,
+        cluster: Column | Sequence[str] | None = None,
+        logger: Column | None = None,
+        time: Column | None = None,
+        sample_weight: Column | None = None,
+        discount: float = 1.0,
+        horizon: int | None = None,
+        reward_range: Range | Mapping[str, Range] | None = None,
+        return_range: Range | Mapping[str, Range] | None = None,
+        min_propensity: float | None = None,
+        max_cluster_size: float | None = None,
+        bad_rows: str = "error",
+    ) -> None:
+        one_of("bad_rows", bad_rows, ("error", "skip"))
+        self.skips_bad_rows = bad_rows == "skip"
+        self.discount = number_in("discount", discount, 0, 1)
+        self.min_propensity = _positive("min_propensity", min_propensity)
+        self.max_cluster_size = _positive("max_cluster_size", max_cluster_size)
+        self.metrics = _metrics(reward, reward_range, return_range)
+        anchor = next(iter(self.metrics.values()))[0].field
+        self.source = open_source(data, anchor)
+
+        self.action, self.position = _field(action, "action"), _field(position, "position")
+        self.logger, self.time = _field(logger, "logger"), _field(time, "time")
+        self.actions = None if actions is None else Index(actions, "actions")
+        self.context = Field.each(context, "context")
+        self.structure = self._structure(episode, step, cluster, horizon)
+        self.is_continuous = density is not None
+        self.propensity = self._propensity(propensity, log_propensity, density)
+        self.sample_weight = self._sample_weight(_field(sample_weight, "sample_weight"))
+        self._check_now()
+
+    def _structure(self, episode: Any, step: Any, cluster: Any, horizon: int | None) -> Structure:
+        steps = self.source.shape[1] if self.source.shape else None
+        if steps is not None and (episode is not None or step is not None):
+            raise InputError("Rewards of shape (episodes, steps) are episodes already; leave out episode and step.")
+        if step is not None and episode is None:
+            raise InputError("step needs episode, to say which rows it orders.")
+        horizon = None if horizon is None else whole_number("horizon", horizon, steps or 1)
+        return Structure(Field.each(episode, "episode"), _field(step, "step"), Field.each(cluster, "cluster"), steps, horizon)
+
+    def _propensity(self, plain: Any, logarithm: Any, density: Any) -> Expr | float | Propensity | None:
+        if sum(given is not None for given in (plain, logarithm, density)) > 1:
+            raise InputError("Give only one of propensity, log_propensity and density.")
+        given = next((given for given in (plain, density) if given is not None), None)
+        if isinstance(given, Propensity) or (given is None and logarithm is None):
+            return given
+        most = math.inf if self.is_continuous else ALMOST_ONE
+        if isinstance(given, int | float):
+            self.min_propensity = number_in("propensity", given, 0, most, "(]")
+            return self.min_propensity
+        least = self.min_propensity / ALMOST_ONE if self.min_propensity else SMALLEST
+        problem = "must be above 0" if self.min_propensity is None else f"must be at least {self.min_propensity:g}"
+        problem += "" if self.is_continuous else " and at most 1"
+        if given is None:
+            field = Field(logarithm, "log_propensity")
+            return field_column(field).checked(math.log(least), 1e-6, field, f"is a logarithm whose probability {problem}").exp()
+        field = Field(given, "density" if self.is_continuous else "propensity")
+        return field_column(field).checked(least, most, field, problem)
+
+    def _sample_weight(self, field: Field | None) -> Expr | None:
+        if field is None:
+            return None
+        weights = field_column(field, per_episode=True).checked(SMALLEST, 1e30, field, "must be above 0 and finite")
+        if not self.structure.is_episodic:
+            return weights
+        first = Expr("at", (weights,), EPISODE, 0.0)
+        change = Expr("total", (abs(weights - Expr("previous", (weights,), weights.level, 0.0)),), EPISODE) - first
+        return first.after(change.checked(0, 0, field, "must keep one value through the episode that starts here"))
+
+    @property
+    def rewards(self) -> list[Reward]:
+        return list(dict.fromkeys(reward for parts in self.metrics.values() for reward in parts))
+
+    @property
+    def checked_inputs(self) -> list[Expr]:
+        given = (*(reward.values for reward in self.rewards), self.propensity, self.sample_weight)
+        return [values for values in given if isinstance(values, Expr)]
+
+    def _check_now(self) -> None:
+        plan = checker(self.checked_inputs)
+        optional = (self.action, self.position, self.logger, self.time)
+        fields = self.fields = [*plan.fields, *self.structure.fields, *self.context, *filter(None, optional)]
+        self.source.select(fields)
+        if not isinstance(self.source, MemorySource):
+            return
+        batch = self.source.batch
+        if not batch.rows:
+            raise InputError("The log is empty.")
+        for field in fields:
+            if field.column is None or isinstance(batch.data, Mapping):
+                batch.raw(field, per_episode=True)
+        if batch.rows <= _CHECKED_AT_ONCE and not self.skips_bad_rows:
+            plan.summarize(batch, self.structure.layout(batch) if self.structure.is_episodic else Layout(batch.rows))
+
+    def replaced(self, **attributes: Any) -> Log:
+        other = object.__new__(Log)
+        other.__dict__.update(self.__dict__, **attributes)
+        return other
+
+    def filtered(self, fields: Sequence[Field], keep: Callable[[Batch], Flags]) -> Log:
+        """The rows that `keep` marks, from these fields. It must keep or drop each episode whole."""
+        return self.replaced(source=FilteredSource(self.source, fields, keep))
+
+    def single_reward(self, purpose: str) -> Reward:
+        if len(self.rewards) != 1:
+            raise InputError(f"{purpose} needs a log with one reward column.")
+        return self.rewards[0]
+
+    def needs(self, role: str, purpose: str) -> Field:
+        if (field := getattr(self, role)) is None:
+            raise InputError(f"{purpose} needs the {role} of each row: pass {role}= to Log.")
+        return field  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        size = f"{self.source.batch.rows:,} rows" if isinstance(self.source, MemorySource) else "read on demand"
+        kind = "episodes" if self.structure.is_episodic else "bandit rows"
+        return f"Log({size}; {kind}{' in clusters' * bool(self.structure.cluster)}; {', '.join(self.metrics)})"
+
+
+def _field(spec: Column | None, role: str) -> Field | None:
+    return None if spec is None else Field(spec, role)
+
+
+def _positive(name: str, value: float | None) -> float | None:
+    return None if value is None else number_in(name, value, 0, math.inf, "()")
+
+
+def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tuple[Reward, ...]]:
+    """Each metric's reward, or its numerator and denominator."""
+    if not isinstance(specs, Mapping):
+        fields = Field.each(specs, "reward")
+        specs = {field.column or "reward": field.array if field.column is None else field.column for field in fields}
+    if not specs:
+        raise InputError("reward must name a column or give an array.")
+    rewards: dict[str, Reward] = {}
+
+    def reward(name: str, spec: Column) -> Reward:
+        name = spec if isinstance(spec, str) else name
+        if name not in rewards:
+            field = Field(spec, "reward")
+            step_range, return_range = (
+                None if (ends := given.get(name) if isinstance(given, Mapping) else given) is None else pair(option, ends)
+                for option, given in (("reward_range", step_ranges), ("return_range", return_ranges))
+            )
+            values = finite(field_column(field), field).checked(-1e100, 1e100, field, "must be within ±1e100")
+            if step_range is not None:
+                values = values.checked(*step_range, field, f"must be within reward_range {step_range}")
+            rewards[name] = Reward(field, values, step_range, return_range)
+        return rewards[name]
+
+    def parts(name: str, spec: Any) -> tuple[Reward, ...]:
+        if isinstance(spec, Ratio):
+            return tuple(reward(part, specs.get(part, part)) for part in (spec.numerator, spec.denominator))
+        return (reward(name, spec),)
+
+    metrics = {name: parts(name, spec) for name, spec in specs.items()}
+    for given in (step_ranges, return_ranges):
+        for name in given if isinstance(given, Mapping) else ():
+            one_of("A range's column", name, rewards)
+    return metrics

@@ -1,0 +1,112 @@
+"""Cross-fitting: folds by unit, and a bounded sample to fit on."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array, Floats, Indices
+from ..engine.expr import Expr
+from ..engine.plan import checker, values
+from ..engine.reader import Reader
+from ..errors import InputError, whole_number
+from ..sources import Batch, Field
+from ..sources.source import Piece
+from ..sources.values import to_series
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Gives all the rows of a unit one fold, and so all the copies of it in a resample."""
+
+    count: int
+    seed: int
+    keys: tuple[Field, ...]
+    #: Each row's fold, for a log in memory; −1 for a row that a resample leaves out.
+    known: Indices | None = None
+    #: The rows in each episode, where no key tells episodes apart.
+    steps: int | None = None
+
+    def lots(self, batch: Batch) -> Array:
+        """A random word for each row's unit, the same in any batch."""
+        ids = [batch.keys(key, per_episode=True) for key in self.keys] or [batch.positions // (self.steps or 1)]
+        return np.bitwise_xor.reduce([to_series(column).hash(self.seed + place).to_numpy() for place, column in enumerate(ids)])  # type: ignore[no-any-return]
+
+    def of(self, batch: Batch) -> Indices:
+        return self.known if self.known is not None else (self.lots(batch) % np.uint64(self.count)).astype(np.intp)
+
+    def split(self, batch: Batch) -> Iterator[tuple[int, Indices]]:
+        folds = self.of(batch)
+        return ((fold, rows) for fold in range(self.count) if len(rows := np.flatnonzero(folds == fold)))
+
+
+class Training:
+    """The rows that models are fitted on, checked, with their folds."""
+
+    def __init__(self, reader: Reader, inputs: Sequence[Expr], fields: Sequence[Field], folds: int, max_rows: int) -> None:
+        log, plan = reader.log, checker(inputs)
+        self.seed, self.counts = reader.seed, None
+        self.folds = Folds(whole_number("folds", folds, 1, 1000), reader.seed, log.structure.unit_keys)
+        self._sample_weight = log.sample_weight
+        if log.sample_weight is not None:
+            plan.node(log.sample_weight)
+        fields = [*fields, *plan.fields, *log.structure.fields]
+        max_rows = whole_number("max_rows", max_rows, 1)
+        if (whole := reader.whole(fields)) is not None and whole.rows:
+            self._from_memory(reader, whole, max_rows)
+        else:
+            self._from_stream(reader, fields, max_rows)
+        self.layout = log.structure.layout(self.batch)
+        plan.summarize(self.batch, self.layout)
+
+    def _from_memory(self, reader: Reader, whole: Batch, max_rows: int) -> None:
+        layout = reader.log.structure.layout(whole)
+        if layout.unit_count < self.folds.count:
+            raise InputError(f"{self.folds.count} folds need as many independent units; the log has {layout.unit_count}.")
+        units = layout.unit_of_rows()
+        ranks = np.random.default_rng(self.seed).permutation(layout.unit_count)[units]
+        counts = None if reader.counts is None else reader.counts[units]
+        folds = ranks % self.folds.count if counts is None else np.where(counts > 0, ranks % self.folds.count, -1)
+        self.folds = Folds(self.folds.count, self.seed, self.folds.keys, folds)
+        share = max_rows / np.count_nonzero(folds >= 0)
+        kept = np.flatnonzero((folds >= 0) & (ranks < max(share * layout.unit_count, self.folds.count)))
+        self.batch = whole if len(kept) == whole.rows else whole.take(kept)
+        self.row_folds, self.counts = folds[kept], None if counts is None else counts[kept]
+
+    def _from_stream(self, reader: Reader, fields: Sequence[Field], max_rows: int) -> None:
+        source, folds = reader.log.source, self.folds
+        share = max_rows / reader.reduce(fields[:1], lambda batch, _: batch.rows, operator.add, grouped=False)
+        columns = list(source.select(fields))
+
+        def sample(batch: Batch, _: object) -> list[Piece]:
+            return [Piece.of(batch.take(np.flatnonzero(folds.lots(batch) <= share * 2.0**64)), columns)]
+
+        self.batch = source.assemble(reader.reduce(fields, sample, operator.add))
+        if not self.batch.rows:
+            raise InputError("The sample for fitting is empty: the log has too few units. Raise Model's max_rows.")
+        self.row_folds = folds.of(self.batch)
+
+    def rows_for(self, fold: int) -> Indices:
+        """The rows that fit this fold's model: those of the other folds, or all if there is just one."""
+        return np.flatnonzero((self.row_folds != fold) | (self.folds.count == 1))
+
+    def counts_of(self, rows: Indices) -> Indices | None:
+        return None if self.counts is None else self.counts[rows]
+
+    def column(self, expr: Expr) -> Floats:
+        """A step-wise expression's values, in stored order."""
+        out = np.empty(self.batch.rows)
+        out[self.layout.stored()] = values(expr, self.batch, self.layout)
+        return out
+
+    def weights(self, emphasis: Expr | None = None) -> Floats | None:
+        """Each row's weight in a fit, with mean 1 so that regularisation keeps its strength."""
+        weights = None if emphasis is None else self.column(emphasis)
+        if self._sample_weight is not None:
+            own = np.empty(self.batch.rows)
+            own[self.layout.stored()] = np.repeat(values(self._sample_weight, self.batch, self.layout), self.layout.lengths)
+            weights = own if weights is None else weights * own
+        return weights if weights is None or not weights.any() else weights / weights.mean()

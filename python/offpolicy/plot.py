@@ -1,0 +1,83 @@
+"""Plots that take passes of their own over a log. Every result also has its own `plot`."""
+
+from __future__ import annotations
+
+import operator
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import drawing
+from .errors import ReliabilityWarning, seed_from
+from .estimators import DR, IPW
+from .evaluation import evaluate
+from .log import Log
+from .models.folds import Folds
+from .risk.distribution import distribution
+from .risk.episodes import Weighted
+from .risk.statistics import Mean, Statistic
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """These plots exist to show how unreliable some estimates are."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ReliabilityWarning)
+        yield
+
+
+def weights(log: Log, policy: Any, ax: Any = None) -> Any:
+    """The share of episodes, and of all weight, at each size of weight."""
+    weighted = Weighted(log, policy, None, None)
+    top = min(weighted.diagnostics.max_weight, 1e300) or 1.0
+    edges = np.geomspace(min(1e-3, top / 100), top * 1.001, 41)
+
+    def count(own: Any, _: int) -> Any:
+        places = np.searchsorted(edges[1:-1], own.masses[own.masses > 0])
+        return np.array([np.bincount(places, None, 40), np.bincount(places, own.masses[own.masses > 0], 40)]), len(own.masses)
+
+    (counts, masses), total = weighted.reduce(count, lambda a, b: tuple(map(operator.add, a, b)), exponent=0.0)
+    ax = drawing.axes(ax, "weight" + " × sample weight" * (log.sample_weight is not None), "share")
+    ax.stairs(counts / total, edges, fill=True, alpha=0.5, label=f"of episodes ({1 - counts.sum() / total:.0%} more have weight 0)")
+    ax.stairs(masses / (masses.sum() or 1), edges, color="C1", linewidth=1.5, label="of all weight")
+    ax.set(xscale="log", title=f"Effective sample size {weighted.diagnostics.effective_sample_size:,.0f} of {weighted.diagnostics.units:,}")
+    ax.legend()
+    return ax
+
+
+def clipping(log: Log, policy: Any, estimator: IPW | DR | None = None, ax: Any = None, **options: Any) -> Any:
+    """The estimate and its normal interval against the clipping threshold. `options` go to `evaluate`."""
+    log.single_reward("This plot")
+    with _quietly():
+        largest = evaluate(log, policy, IPW(), interval=None, **options).diagnostics.max_weight
+        thresholds = np.geomspace(1, min(max(largest, 2), 1e12), 20).tolist()
+        clipped = {str(clip): replace(estimator or IPW(), clip=clip) for clip in thresholds}
+        found = evaluate(log, policy, clipped, **{"interval": "normal", **options}).estimates
+    return drawing.ribbons(thresholds, {"normal interval, without the bias": found}, "clipping threshold", type(estimator or IPW()).__name__, ax)
+
+
+def sample_size(
+    log: Log,
+    policy: Any,
+    statistic: Statistic = Mean(),
+    methods: Sequence[str] = ("guaranteed", "bootstrap"),
+    ax: Any = None,
+    *,
+    confidence: float = 0.95,
+    rng: Any = None,
+    **options: Any,
+) -> Any:
+    """A statistic's bounds on nested random parts of the log. `options` go to `distribution`."""
+    seed = seed_from(rng)
+    lots = Folds(1, seed, log.structure.unit_keys, steps=log.structure.steps)
+    with _quietly():
+        whole = distribution(log, policy, **options)
+        shares = np.geomspace(min(100 * max(1 / whole.diagnostics.effective_sample_size, 1e-6), 0.5), 1, 7)[:-1].tolist()
+        parts = [log.filtered(lots.keys, lambda batch, share=share: lots.lots(batch) < share * 2.0**64) for share in shares]  # type: ignore[misc]
+        found = [*(distribution(part, policy, **options) for part in parts), whole]
+    series = {method: [own.bounds(statistic, method=method, confidence=confidence, rng=seed)[statistic] for own in found] for method in methods}
+    return drawing.ribbons([own.diagnostics.units for own in found], series, "independent units", str(statistic), ax)

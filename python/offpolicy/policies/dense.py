@@ -1,0 +1,91 @@
+"""Inputs with a value for every action."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats, Indices
+from ..engine.expr import STEP, Expr, Input, column, field_column, matrix
+from ..errors import InputError
+from ..log import ALMOST_ONE, Log
+from ..sources import Batch, Field
+from ..sources.ids import Index
+from .base import SUM_TOLERANCE, Choices, Chooser, Policy
+
+NOT_A_DISTRIBUTION = "must be probabilities that sum to 1"
+
+
+def dense_input(log: Log, spec: Any, role: str) -> Input:
+    """Rows × actions. A further axis, of positions, is resolved by each row's position."""
+    fields, position, actions = Field.each(spec, role), log.position, log.actions
+
+    def load(batch: Batch) -> Floats:
+        lines = batch.matrix(fields)
+        if lines.ndim == 3 and lines.shape[2] == 1:
+            lines = lines[:, :, 0]
+        elif lines.ndim == 3 and position is not None:
+            slots = Index(np.arange(lines.shape[2])).find(batch.keys(position))
+            batch.require(slots >= 0, position, f"must be from 0 to {lines.shape[2] - 1}, to index the {role}")
+            lines = lines[np.arange(batch.rows), :, slots]
+        if lines.ndim != 2:
+            raise InputError(f"{role} has shape {lines.shape}. An axis of positions needs position= in the Log.")
+        if actions is not None and lines.shape[1] != len(actions):
+            raise InputError(f"{role} has {lines.shape[1]} columns, but actions lists {len(actions)}.")
+        return lines
+
+    return Input(load, [*fields, *filter(None, [position])])
+
+
+def unknown_action(log: Log, role: str) -> str:
+    if log.actions is not None:
+        return "must be one of `actions`"
+    return f"must number a column of the {role} from 0 (for other ids, pass actions= to Log)"
+
+
+def columns_of(actions: Index | None, width: int) -> Index:
+    """The action ids of a dense input's columns."""
+    return actions or Index(np.arange(width))
+
+
+def logged_places(log: Log, role: str) -> Expr:
+    """Each logged action's column in a dense input."""
+    action, actions = log.needs("action", f"A {role} over all actions"), log.actions
+    if actions is None:
+        return field_column(action)
+    return column(lambda batch: actions.find(batch.keys(action)), [action])
+
+
+def pick(lines: Expr, places: Expr) -> Expr:
+    return Expr("pick", (lines, places), STEP)
+
+
+def dense_choices(lines: Floats, own: Index, vocabulary: Index | None) -> Choices:
+    rows, places = np.nonzero(lines)
+    translated: Indices = places if vocabulary is None else vocabulary.find(own.ids)[places]
+    return Choices(rows, translated, lines[rows, places])
+
+
+class Dense(Policy):
+    """A whole distribution in each row, read in place by the kernels."""
+
+    def __init__(self, log: Log, spec: Any) -> None:
+        self.lines = dense_input(log, spec, "policy")
+        self.matrix = matrix(self.lines)
+        self.places = logged_places(log, "policy")
+        mass = Expr("mass", (self.matrix,), STEP)
+        self.check = mass.checked(1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, self.lines.fields[0], NOT_A_DISTRIBUTION, True)
+
+    def probability(self, log: Log) -> Expr:
+        picked = pick(self.matrix, self.places).after(self.check)
+        return picked.checked(0, ALMOST_ONE + SUM_TOLERANCE, log.needs("action", ""), unknown_action(log, "policy"))
+
+    def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
+        load, actions = self.lines.load, log.actions
+
+        def choices(batch: Batch) -> Choices:
+            lines = load(batch)
+            return dense_choices(lines, columns_of(actions, lines.shape[1]), vocabulary)
+
+        return Chooser(Input(choices, self.lines.fields), len(vocabulary or [0]))

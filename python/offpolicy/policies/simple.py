@@ -1,0 +1,134 @@
+"""Policies that a rule describes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Column, Values
+from ..engine.expr import STEP, Expr, Input, column, field_column, spread
+from ..errors import InputError, number_in, whole_number
+from ..log import Log
+from ..sources import Batch, Field
+from ..sources.ids import Index, distinct, factorize
+from .base import Choices, Chooser, Policy
+
+
+def _numeric(values: Values) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+
+
+@dataclass(frozen=True)
+class Uniform(Policy):
+    """Every action alike. `n_actions` is a number, or a column if it varies by row."""
+
+    n_actions: int | str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n_actions, str):
+            whole_number("n_actions", self.n_actions, 1)
+
+    @property
+    def probability_range(self) -> tuple[float | None, float]:
+        return (None, 1.0) if isinstance(self.n_actions, str) else (1 / self.n_actions, 1 / self.n_actions)
+
+    def probability(self, log: Log) -> Expr:
+        count, action = self.n_actions, log.action
+        if isinstance(count, str):
+            field = Field(count, "n_actions")
+            return 1 / field_column(field).checked(1, np.inf, field, "must be at least 1")
+        if action is None:
+            return spread(1 / count, STEP)
+
+        def load(batch: Batch) -> Array:
+            ids = batch.keys(action)
+            if not (_numeric(ids) and ids.dtype.kind != "f" and int(ids.max()) - int(ids.min()) < count):
+                batch.require(factorize([ids])[0] < count, action, f"must take at most {count} values under {self}")
+            return np.ones(batch.rows, np.int8)
+
+        return column(load, [action]) * (1 / count)
+
+    def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
+        count = self.n_actions
+        if isinstance(count, str) or vocabulary is None or len(vocabulary) > count:
+            raise InputError(f"{self} does not say which actions it takes. Use Candidates, or a PolicyTable.")
+        # Actions that were never logged are all alike to a model.
+        actions = np.arange(-(count > len(vocabulary)), len(vocabulary))
+        shares = np.where(actions < 0, count - len(vocabulary), 1) / count
+
+        def choices(batch: Batch) -> Choices:
+            return Choices(np.arange(batch.rows).repeat(len(actions)), np.tile(actions, batch.rows), np.tile(shares, batch.rows))
+
+        return Chooser(Input(choices), len(actions))
+
+
+@dataclass(frozen=True, eq=False)
+class Deterministic(Policy):
+    """Always the action in `column`: a column name or an array of ids, or one whole number for all rows."""
+
+    column: Column
+
+    def _chosen(self) -> Input:
+        if isinstance(fixed := self.column, int | np.integer):
+            return Input(lambda batch: np.full(batch.rows, fixed))
+        field = Field(self.column, "the policy's action")
+        return Input(lambda batch: batch.keys(field), [field])
+
+    def probability(self, log: Log) -> Expr:
+        action, chosen = log.needs("action", type(self).__name__), self._chosen()
+
+        def load(batch: Batch) -> Any:
+            logged, own = batch.keys(action), chosen.load(batch)
+            if not (_numeric(logged) and _numeric(own)) and (_numeric(logged) or _numeric(own) or logged.dtype != own.dtype):
+                ids = Index(distinct(own))
+                logged, own = ids.find(logged), ids.find(own)
+            return np.asarray(logged == own).view(np.int8)
+
+        return column(load, [action, *chosen.fields])
+
+    def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
+        chosen = self._chosen()
+
+        def choices(batch: Batch) -> Choices:
+            ids = chosen.load(batch)
+            return Choices(np.arange(batch.rows), ids if vocabulary is None else vocabulary.find(ids), np.ones(batch.rows))
+
+        return Chooser(Input(choices, chosen.fields), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class EpsilonGreedy(Policy):
+    """A uniform action with probability `epsilon`, else the `greedy` one: a column of ids, or a policy."""
+
+    greedy: Column | Policy
+    epsilon: float
+    n_actions: int
+
+    def __post_init__(self) -> None:
+        number_in("epsilon", self.epsilon, 0, 1)
+        whole_number("n_actions", self.n_actions, 1)
+
+    @property
+    def probability_range(self) -> tuple[float | None, float]:
+        return self.epsilon / self.n_actions or None, 1 - self.epsilon + self.epsilon / self.n_actions
+
+    def _parts(self) -> list[tuple[Policy, float]]:
+        greedy = self.greedy if isinstance(self.greedy, Policy) else Deterministic(self.greedy)
+        return [(greedy, 1 - self.epsilon), (Uniform(self.n_actions), self.epsilon)]
+
+    def probability(self, log: Log) -> Expr:
+        greedy, random = (policy.probability(log) * share for policy, share in self._parts())
+        return greedy + random
+
+    def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
+        parts = [(policy.chooser(log, vocabulary), share) for policy, share in self._parts() if share]
+
+        def choices(batch: Batch) -> Choices:
+            found = [(chooser.choices.load(batch), share) for chooser, share in parts]
+            scaled = [own._replace(probabilities=own.probabilities * share) for own, share in found]
+            return Choices(*map(np.concatenate, zip(*scaled, strict=True)))
+
+        fields = [field for chooser, _ in parts for field in chooser.choices.fields]
+        return Chooser(Input(choices, fields), sum(chooser.breadth for chooser, _ in parts))

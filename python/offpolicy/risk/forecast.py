@@ -1,0 +1,100 @@
+"""The CDF of a future episode, in a world that drifts smoothly."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._types import Floats
+from ..errors import InputError, number_in, one_of, seed_from, whole_number, within_limit
+from ..inference.outcome import MOST_RESAMPLES, RESAMPLES, error_rate
+from ..log import Log
+from .band import Band
+from .cdf import StepCDF
+from .episodes import Weighted
+
+_KEYS = 512
+_HIGHEST_ORDER = 24
+_CAVEAT = "The band assumes that the basis captures the drift."
+
+
+def _basis(kind: str, times: Floats, order: int) -> Floats:
+    """On times scaled so that the log spans 0 to 1."""
+    if kind == "cosine":
+        return np.cos(np.pi * np.outer(times, np.arange(order + 1)))
+    return np.polynomial.legendre.legvander(2 * times - 1, order)
+
+
+def _chosen_order(design: Floats, responses: Floats) -> int:
+    """The order that Akaike's criterion picks for some points of the CDF, and one more against bias."""
+    projections = np.linalg.qr(design)[0].T @ responses
+    left = np.maximum((responses**2).sum(0) - np.cumsum(projections**2, axis=0), 1e-300)
+    criterion = len(design) * np.log(left).mean(1) + 2 * np.arange(design.shape[1])
+    return min(int(criterion.argmin()) + 1, design.shape[1] - 1)
+
+
+def forecast(
+    log: Log,
+    policy: Any,
+    *,
+    ahead: float = 1,
+    basis: str = "polynomial",
+    order: int | None = None,
+    confidence: float = 0.95,
+    resamples: int = RESAMPLES,
+    rng: Any = None,
+) -> Band:
+    """Forecasts the CDF of a later episode, with an approximate wild-bootstrap band.
+
+    At each return v it regresses w·1{G ≤ v} on the log's `time` (by default, the episodes' order).
+
+    Args:
+        ahead: How far past the last episode, in mean gaps between episodes.
+        basis: `"polynomial"`, or the paper's `"cosine"`, which is flat at the forecast and so misses a slope there.
+        order: The highest degree or frequency; by default, chosen from the data. 0 ignores drift.
+    """
+    one_of("basis", basis, ("polynomial", "cosine"))
+    delta, resamples = error_rate(confidence), whole_number("resamples", resamples, 2, MOST_RESAMPLES)
+    weighted = Weighted(log, policy, None, None)
+    if weighted.is_pooled:
+        raise InputError("forecast needs independent episodes, with no clusters or sample weights.")
+    returns, weights, _, _, times = weighted.collect(with_times=True)
+    assert times is not None
+    count, weights = len(returns), weights / weights.mean()
+    most = min(_HIGHEST_ORDER, len(np.unique(times)) - 1, count // 20)
+    if most < 1:
+        raise InputError("forecast needs at least 20 episodes, at more than one time.")
+    most = most if order is None else whole_number("order", order, 0, min(count - 2, 200))
+    within_limit("Episodes × order", count * (most + 2), 2**28, "Use a sample of the log.")
+    times = (times - times.min()) / np.ptp(times)
+    target = 1 + number_in("ahead", ahead, 0, np.inf, "[)") / (count - 1)
+    scale = target if basis == "cosine" else 1
+    design, future = _basis(basis, times / scale, most), _basis(basis, np.array([target / scale]), most)[0]
+
+    pooled = StepCDF(*_core.sort_pairs(returns, weights))
+    keys = np.unique(pooled.quantile(np.linspace(0, 1, _KEYS)))
+    places, average = np.minimum(np.searchsorted(keys, returns), len(keys) - 1), pooled.cdf(keys)
+    if order is None:
+        probes = np.linspace(0, len(keys) - 1, 9)[1:-1].astype(int)
+        order = _chosen_order(design, weights[:, None] * ((places[:, None] <= probes) - average[probes]))
+    design, future = design[:, : order + 1], future[: order + 1]
+    projector = np.linalg.pinv(design)
+    # w − 1 has mean 0 at every time, and as a control variate it takes the weights' noise out of the CDF.
+    coefficients = np.array([np.cumsum(np.bincount(places, line * weights, len(keys))) - average * (line @ (weights - 1)) for line in projector])
+    predicted = future @ coefficients
+    # A residual is smaller than its error by about 1 − its own leverage.
+    leverage = future @ projector / np.maximum(1 - np.einsum("ij,ji->i", design, projector), 0.05)
+    regressors, slopes = np.column_stack([design, weights - 1]), np.column_stack([coefficients.T, average])
+    deviations = _core.drift_deviations((weights, places.astype(np.uint32), leverage), np.ascontiguousarray(regressors), np.ascontiguousarray(slopes), resamples, seed_from(rng))
+    margin, (low, high, _) = float(np.quantile(deviations, 1 - delta)), weighted.range
+
+    def steps(values: Floats, levels: Floats) -> StepCDF:
+        masses = np.diff(np.clip(levels, 0, 1), prepend=0, append=1)
+        return StepCDF(values[masses > 0], masses[masses > 0], 1.0)
+
+    rising, falling = np.maximum.accumulate(predicted), np.minimum.accumulate(predicted[::-1])[::-1]
+    worst, best = steps(np.append(low, keys), falling + margin), steps(np.append(keys, high), rising - margin)
+    estimate = steps(keys, ((rising + falling) / 2)[:-1])
+    return Band(worst, best, estimate, "approximate", confidence, weighted.diagnostics, caveats=(_CAVEAT,))

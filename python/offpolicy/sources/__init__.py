@@ -1,0 +1,47 @@
+"""Where rows come from. Every source hands the same kind of batch to the same kernels."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import InputError
+from .batch import Batch, Field
+from .options import Files
+from .source import MemorySource, Source
+
+__all__ = ["Batch", "Field", "Files", "MemorySource", "Source", "open_source"]
+
+
+def open_source(data: Any, anchor: Field) -> Source:
+    """`anchor` is a column that the data must have. It sets the shape, and finds a text file's header."""
+    if isinstance(data, Source):
+        return data
+    library = {base.__module__.partition(".")[0] for base in type(data).__mro__}
+    if data is None or isinstance(data, Mapping):
+        return MemorySource.of(data or {}, list(data or ()), anchor)
+    if "pandas" in library and hasattr(data, "columns"):
+        return MemorySource.of(data, list(data.columns), anchor)
+    if library & {"pyspark", "dask", "dask_expr"}:
+        from .clusters import DaskSource, SparkSource
+
+        return SparkSource(data) if "pyspark" in library else DaskSource(data)
+    if "pyarrow" in library and hasattr(data, "column_names"):
+        return MemorySource.of(data, data.column_names, anchor)
+
+    import polars as pl
+
+    from .files import open_files
+    from .stream import LazySource
+
+    if isinstance(data, str | os.PathLike | list | tuple):
+        data = Files(data)
+    if isinstance(data, Files):
+        return open_files(data, anchor.column)
+    if isinstance(data, pl.LazyFrame):
+        return LazySource(data)
+    if isinstance(data, pl.DataFrame) or hasattr(data, "__arrow_c_stream__"):
+        frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+        return MemorySource.of(frame, frame.columns, anchor)
+    raise InputError(f"data must be a mapping of arrays, a frame or a path, not {type(data).__name__}.")

@@ -1,0 +1,184 @@
+"""Rows held in memory, and the fields that name their columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Column, Flags, Floats, Indices, Values
+from ..errors import BadRows, InputError
+from .values import adopt, contiguous, describe, is_text, missing, to_numbers, to_series
+
+
+class Field:
+    """A column name or an array, with the role that it plays."""
+
+    __slots__ = ("array", "column", "role")
+
+    def __init__(self, spec: Column, role: str) -> None:
+        self.role = role
+        self.column: str | None = spec if isinstance(spec, str) else None
+        self.array: Values = None if isinstance(spec, str) else adopt(spec)
+        if self.array is not None and not self.array.shape:
+            raise InputError(f"{role} must be a column name or an array, not {spec!r}.")
+
+    @classmethod
+    def each(cls, specs: Any, role: str) -> tuple[Field, ...]:
+        """One field for each name in a list of names, or one for anything else but `None`."""
+        if isinstance(specs, list | tuple) and specs and all(isinstance(spec, str) for spec in specs):
+            return tuple(cls(spec, role) for spec in specs)
+        return () if specs is None else (cls(specs, role),)
+
+    def __str__(self) -> str:
+        return self.role if self.column is None else f"{self.role} column {self.column!r}"
+
+
+def _row_number(position: int) -> str:
+    return f"row {position}"
+
+
+class Batch:
+    """Some rows of a log. Arrays of shape (episodes, steps) are read row by row."""
+
+    def __init__(
+        self,
+        data: Any,
+        shape: tuple[int, ...],
+        *,
+        positions: slice | Indices | None = None,
+        part: int = 0,
+        place: Callable[[int], str] = _row_number,
+        decimal: str | None = None,
+    ) -> None:
+        self.data, self.shape, self.rows = data, shape, math.prod(shape)
+        #: Where the rows lie in the whole log, if they are only part of it.
+        self._positions = positions
+        #: Numbers a source's batches, for independent random streams.
+        self.part = part
+        self.place, self.decimal = place, decimal
+        #: What was worked out from these rows once, by whatever key its owner chose.
+        self.cache: dict[Any, Any] = {}
+
+    @property
+    def positions(self) -> Indices:
+        found = self._positions if self._positions is not None else slice(0, self.rows)
+        return np.arange(found.start, found.stop) if isinstance(found, slice) else found
+
+    def raw(self, field: Field, per_episode: bool = False) -> Values:
+        """The field with one leading axis, of rows. `per_episode` allows one value for each episode."""
+        if field.column is None:
+            values = field.array if self._positions is None else field.array[self._positions]
+        elif (values := self.cache.get(field.column)) is None:
+            values = self.cache[field.column] = adopt(self.data[field.column])
+        if len(self.shape) == 2 and values.shape[:2] == self.shape:
+            values = values.reshape(self.rows, *values.shape[2:])
+        elif len(self.shape) == 2 and per_episode and len(values) == self.shape[0]:
+            values = values[np.repeat(np.arange(self.shape[0]), self.shape[1])]
+        elif len(self.shape) == 2 or len(values) != self.rows:
+            raise InputError(f"{field} has shape {values.shape}, but the rewards have shape {self.shape}.")
+        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "OUST":
+            return to_series(values)
+        return values
+
+    def numbers(self, field: Field, per_episode: bool = False) -> Array:
+        """One number for each row, with NaN where there is none."""
+        values = self._single(field, per_episode)
+        if (numbers := self.cache.get((field.column, "numbers"))) is None:
+            if (numbers := to_numbers(values, self.decimal)) is None:
+                raise InputError(f"{field} must hold numbers, not {values.dtype}.")
+            if field.column is not None and is_text(values):
+                self.cache[field.column, "numbers"] = numbers
+        return numbers
+
+    def moments(self, field: Field, per_episode: bool = False) -> Floats:
+        """Numbers or dates, as numbers that keep their order."""
+        numbers = self.numbers(field, per_episode)
+        if np.isnan(numbers[0]) and is_text(values := self.raw(field, per_episode)):
+            from .text import parse_times
+
+            numbers = parse_times(values).to_numpy()
+        self.require(np.isfinite(numbers), field, "must be a number, or a date with the year first")
+        # Nanoseconds since 1970 need more digits than a float has; their differences do not.
+        huge = numbers.dtype == np.int64 and self._positions is None and abs(numbers[0]) > 2**53
+        return (numbers - numbers.min() if huge else numbers).astype(np.float64, copy=False)
+
+    def keys(self, field: Field, per_episode: bool = False) -> Values:
+        """One id for each row. None may be missing."""
+        values = self._single(field, per_episode)
+        if (absent := missing(values)) is not None:
+            self.require(~absent, field, "must have a value")
+        if not isinstance(values, np.ndarray) and (values.dtype.is_integer() or values.dtype.is_float()):
+            return values.to_numpy()
+        return values
+
+    def matrix(self, fields: tuple[Field, ...]) -> Floats:
+        """A line of numbers for each row: from several columns, a column of lists, or an array."""
+        if len(fields) > 1:
+            return np.column_stack([self.numbers(field) for field in fields]).astype(np.float64, copy=False)
+        values = self.raw(fields[0])
+        if not isinstance(values, np.ndarray) and hasattr(values.dtype, "inner"):
+            lists = values.arr.to_list() if hasattr(values.dtype, "size") else values
+            lengths = lists.list.len().fill_null(0).to_numpy()
+            self.require(lengths == lengths[0], fields[0], f"must have {lengths[0]} entries in every row")
+            values = lists.explode().cast(float).to_numpy().reshape(self.rows, -1)
+        if not isinstance(values, np.ndarray) or values.ndim < 2 or not values.size:
+            raise InputError(f"{fields[0]} must have a value for every action in each row.")
+        try:
+            return contiguous(values.astype(np.float64, copy=False))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{fields[0]} must hold numbers: {error}.") from None
+
+    def _single(self, field: Field, per_episode: bool) -> Values:
+        values = self.raw(field, per_episode)
+        if values.shape[1:] == (1,):
+            return values[:, 0]
+        if len(values.shape) != 1:
+            raise InputError(f"{field} must have one value in each row, but has shape {values.shape}.")
+        return values
+
+    def require(self, good: Flags, what: Field | str, problem: str, shown: Values = None) -> None:
+        """Refuses the rows that are not `good`, quoting the field or the `shown` values."""
+        if not good.all():
+            raise self.refusal(np.flatnonzero(~good), what, problem, shown)
+
+    def refusal(self, rows: Indices, what: Field | str, problem: str, shown: Values = None) -> BadRows:
+        first = int(rows.min())
+        if shown is None and isinstance(what, Field):
+            shown = self.raw(what, per_episode=True)
+        value = shown[first]
+        value = value.to_list() if hasattr(value, "to_list") else value.tolist() if hasattr(value, "tolist") else value
+        positions = self.positions[rows]
+        return BadRows(str(what), problem, describe(value), self.place(int(positions.min())), positions)
+
+    def take(self, rows: slice | Indices) -> Batch:
+        return _Selection(self, rows)
+
+    def chunks(self, size: int) -> Iterator[tuple[slice, Batch]]:
+        for start in range(0, self.rows, max(size, 1)):
+            rows = slice(start, min(start + max(size, 1), self.rows))
+            yield rows, self if size >= self.rows else self.take(rows)
+
+    def frame(self, columns: Iterable[str]) -> Any:
+        import polars as pl
+
+        return pl.DataFrame({column: to_series(self.raw(Field(column, "the"), True)) for column in columns})
+
+
+class _Selection(Batch):
+    """A view of some of another batch's rows."""
+
+    def __init__(self, parent: Batch, rows: slice | Indices) -> None:
+        count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        super().__init__(parent.data, (count,), part=parent.part, place=parent.place, decimal=parent.decimal)
+        self._parent, self._rows = parent, rows
+        if parent._positions is None:
+            self._positions = rows
+        else:
+            self._positions = parent._positions = parent.positions
+            self._positions = self._positions[rows]
+
+    def raw(self, field: Field, per_episode: bool = False) -> Values:
+        return self._parent.raw(field, per_episode)[self._rows]

@@ -1,0 +1,145 @@
+"""Logs in files: finding them, and choosing their reader."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..errors import InputError, one_of
+from .batch import Field
+from .options import Files
+from .source import Source
+from .stream import LazySource
+
+FILE = "\0file"
+_SUFFIXES = {
+    "parquet": (".parquet", ".pq"),
+    "csv": (".csv", ".tsv", ".txt", ".tab"),
+    "jsonl": (".jsonl", ".ndjson"),
+    "ipc": (".arrow", ".ipc", ".feather"),
+    "vw": (".vw", ".ldf", ".dat"),
+    "dsjson": (".dsjson",),
+}
+#: Files up to this size are read whole, once.
+WHOLE_BYTES = 16 << 20
+
+
+def open_files(files: Files, anchor: str | None) -> Source:
+    one_of("format", files.format, [None, *_SUFFIXES])
+    one_of("decimal", files.decimal, [None, ".", ","])
+    given = files.path if isinstance(files.path, list | tuple) else [files.path]
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise InputError("A list given as data must hold paths.")
+    paths = [found for path in given for found in _expand(os.fspath(path))]
+    kinds = {files.format or _format_of(path) for path in paths}
+    if len(kinds) > 1 or None in kinds:
+        odd = next((path for path in paths if _format_of(path) != _format_of(paths[0])), paths[0])
+        raise InputError(
+            f"Cannot tell one format from {odd!r}. Narrow the path, or name the format with "
+            f"Files(path, format=…) (--input-format on the command line): {', '.join(_SUFFIXES)}."
+        )
+    kind = kinds.pop()
+    if kind == "csv":
+        from .delimited import DelimitedSource
+
+        return DelimitedSource(paths, files, anchor)
+    if kind in ("vw", "dsjson"):
+        from . import vowpal
+
+        scan_one = vowpal.scan_text if kind == "vw" else vowpal.scan_dsjson
+        return FileSource(paths, lambda: pl.concat(scan_one(path).with_columns(pl.lit(path).alias(FILE)) for path in paths))
+    options: dict[str, Any] = {"storage_options": files.storage_options, "include_file_paths": FILE}
+    if kind == "jsonl":
+        return FileSource(paths, lambda: _scan_json_lines(paths, options))
+    options |= {"glob": is_remote(paths[0]), "hive_partitioning": any("=" in Path(path).parent.name for path in paths) or None}
+    scan = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
+    return FileSource(paths, lambda: _scan_typed(scan, paths, options))
+
+
+def _scan_typed(scan: Callable[..., pl.LazyFrame], paths: list[str], options: dict[str, Any]) -> pl.LazyFrame:
+    if is_remote(paths[0]) or len(paths) == 1:
+        return scan(paths[0] if len(paths) == 1 else paths, **options)
+    # Days of a log often differ in a column's type, or gain a column.
+    scans = [scan(path, **options) for path in paths]
+    schemas = [each.collect_schema() for each in scans]
+    return scan(paths, **options) if all(schema == schemas[0] for schema in schemas) else pl.concat(scans, how="diagonal_relaxed")
+
+
+def _scan_json_lines(paths: list[str], options: dict[str, Any]) -> pl.LazyFrame:
+    """Scalars are read as text, since a type guessed from the first lines may not fit the later ones."""
+    sources: list[Any] = [path if is_remote(path) else glob.escape(path) for path in paths]
+    schema = pl.scan_ndjson(sources, infer_schema_length=10_000, storage_options=options["storage_options"]).collect_schema()
+    lists = {name: pl.List(pl.Float64) if kind == pl.List(pl.Int64) else kind for name, kind in schema.items() if kind.is_nested()}
+    return pl.scan_ndjson(sources, schema={name: lists.get(name, pl.String) for name in schema}, **options)
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def _expand(path: str) -> list[str]:
+    if is_remote(path):
+        return [path]
+    path = os.path.expanduser(path)
+    # A name that exists is never a pattern, whatever brackets it has.
+    matches = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
+    found: list[str] = []
+    for match in matches:
+        if os.path.isdir(match):
+            inside = (file for file in sorted(Path(match).rglob("*")) if file.is_file())
+            found += [str(file) for file in inside if not any(part[0] in "._" for part in file.relative_to(match).parts)]
+        elif match == path or Path(match).name[0] not in "._":
+            found.append(match)
+    if not found:
+        raise InputError(f"No file matches {path!r}.")
+    return list(dict.fromkeys(found))
+
+
+def _format_of(path: str) -> str | None:
+    name = path.lower().removesuffix(".gz")
+    return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
+
+
+def plain_name(name: str) -> str:
+    """A header without the differences that people do not mean."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+class FileSource(LazySource):
+    """Names each bad row's file, and forgives the case and spacing of headers."""
+
+    def __init__(self, paths: list[str], scan: Callable[[], pl.LazyFrame]) -> None:
+        self.paths = paths
+        with self.reading():
+            self.with_files = scan()
+        super().__init__(self.with_files.drop(FILE))
+        self.untyped = all(kind == pl.String or kind.is_nested() for kind in self.frame.collect_schema().values())
+
+    def explain(self, error: Exception) -> str:
+        files = repr(self.paths[0]) + (f" or one of {len(self.paths) - 1} more files" if len(self.paths) > 1 else "")
+        return f"Cannot read {files}: {(str(error).strip() or repr(error)).splitlines()[0]}"
+
+    @cached_property
+    def is_small(self) -> bool:
+        return not is_remote(self.paths[0]) and sum(map(os.path.getsize, self.paths)) <= WHOLE_BYTES and super().is_small
+
+    def resolve(self, field: Field) -> str:
+        alike = [name for name in self.names if plain_name(name) == plain_name(str(field.column))]
+        return alike[0] if len(alike) == 1 else super().resolve(field)
+
+    def file_and_row(self, position: int) -> tuple[str, int]:
+        if len(self.paths) == 1 and not is_remote(self.paths[0]):
+            return self.paths[0], position
+        counts = self.with_files.select(FILE).head(position + 1).group_by(FILE, maintain_order=True).len().collect()
+        return counts[FILE][-1], counts["len"][-1] - 1
+
+    def place(self, position: int) -> str:
+        path, row = self.file_and_row(position)
+        return f"row {row} of {path}"

@@ -1,0 +1,287 @@
+"""A finished study."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core, storage
+from .._types import Flags, Floats, Indices
+from ..errors import InputError, number_in, one_of
+from ..inference.outcome import error_rate
+from ..tables import Tabular
+from . import scores
+
+if TYPE_CHECKING:
+    from .seeds import Trial
+    from .tasks import Task
+
+_QUALITY = ("model_rmse", "model_auc")
+#: The truth is too noisy to rank by once its variance is this share of the best mean squared error.
+_NOISY_TRUTH = 0.25
+
+
+@dataclass(frozen=True, repr=False)
+class Table(Tabular):
+    """Rows of a study's results. `table[estimator]` is that estimator's first row."""
+
+    rows: list[dict[str, Any]]
+    #: The columns that print, and the one that plots.
+    printed: tuple[str, ...]
+    plotted: str
+    remarks: tuple[str, ...] = ()
+
+    def __getitem__(self, estimator: str) -> dict[str, Any]:
+        return {row["estimator"]: row for row in reversed(self.rows)}[estimator]
+
+    def records(self) -> list[dict[str, Any]]:
+        return self.rows
+
+    def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
+        def short(value: Any) -> Any:
+            return float(f"{value:.3g}") if isinstance(value, float) else value
+
+        return [{name: short(row[name]) for name in self.printed} for row in self.rows], len(self.rows)
+
+    def notes(self) -> list[str]:
+        return list(self.remarks)
+
+    def plot(self, ax: Any = None) -> Any:
+        from ..drawing import bars
+
+        return bars(self, ax)
+
+
+@dataclass(repr=False, eq=False)
+class Study(Tabular):
+    """Each estimator's error in each seed. `to_polars()` is the tidy table; a failed seed's error is infinite."""
+
+    estimators: list[str]
+    task_names: list[str]
+    truths: Floats
+    truth_errors: Floats
+    seeds: Indices
+    #: Each seed's task.
+    tasks: Indices
+    #: (seeds, estimators).
+    estimates: Floats
+    done: Flags
+    #: By (seed's row, estimator's column).
+    details: dict[tuple[int, int], dict[str, Any]]
+    failures: dict[tuple[int, int], str]
+    root: int
+    setup: str
+
+    @classmethod
+    def empty(cls, estimators: list[str], tasks: Sequence[Task], seeds: Indices, chosen: Indices, root: int, setup: str) -> Study:
+        names = [task.name or f"task {index}" for index, task in enumerate(tasks)]
+        truths, errors = np.array([(task.true_value, task.truth_error) for task in tasks], np.float64).T
+        estimates = np.full((len(seeds), len(estimators)), np.nan)
+        return cls(estimators, names, truths, errors, seeds, chosen, estimates, np.zeros(len(seeds), bool), {}, {}, root, setup)
+
+    def record_fixed(self, rows: Indices, columns: list[int], estimates: Floats, cause: str) -> None:
+        self.estimates[np.ix_(rows, columns)] = estimates
+        self.failures |= {(int(rows[row]), columns[column]): cause for row, column in np.argwhere(~np.isfinite(estimates))}
+
+    def record(self, rows: Indices, columns: list[int], trials: list[list[Trial]]) -> None:
+        for row, own in zip(rows.tolist(), trials, strict=True):
+            for column, trial in zip(columns, own, strict=True):
+                self.estimates[row, column] = trial.estimate if trial.failure is None else math.nan
+                self.details[row, column] = trial.details
+                self.failures |= {} if trial.failure is None else {(row, column): trial.failure}
+        self.done[rows] = True
+
+    def resume(self, earlier: Study) -> None:
+        if earlier.setup != self.setup or not np.isin(earlier.seeds[earlier.done], self.seeds).all():
+            raise InputError("The checkpoint is of another study (tasks, estimators, sample_size, rng or seeds). Give another path.")
+        places = {seed: row for row, seed in enumerate(self.seeds.tolist())}
+        rows = {old: places[int(earlier.seeds[old])] for old in np.flatnonzero(earlier.done).tolist()}
+        self.estimates[list(rows.values())], self.done[list(rows.values())] = earlier.estimates[list(rows)], True
+        self.details |= {(rows[row], column): own for (row, column), own in earlier.details.items() if row in rows}
+        self.failures |= {(rows[row], column): own for (row, column), own in earlier.failures.items() if row in rows}
+
+    def save(self, path: storage.PathLike) -> None:
+        """Writes the file atomically, without pickle."""
+        document: dict[str, Any] = {name: getattr(self, name) for name in ("estimators", "task_names", "root", "setup")}
+        document |= {name: [[*key, own] for key, own in getattr(self, name).items()] for name in ("details", "failures")}
+        storage.save(path, "study", document, {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)})
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> Study:
+        with storage.loading(path, "study") as (document, arrays):
+            typed: dict[str, Any] = {name: arrays[name].astype(kind) for name, kind in (("seeds", np.intp), ("tasks", np.intp), ("done", bool))}
+            typed |= {name: {(row, column): own for row, column, own in document[name]} for name in ("details", "failures")}
+            study = cls(**{name: document[name] for name in ("estimators", "task_names", "root", "setup")} | arrays | typed)
+            if study._errors().shape != (study.done.sum(), len(study.estimators)):
+                raise ValueError("its header does not fit its arrays")
+        return study
+
+    def _errors(self, truths: Floats | None = None) -> Floats:
+        gaps = self.estimates[self.done] - (self.truths if truths is None else truths)[self.tasks[self.done], None]
+        with np.errstate(over="ignore"):
+            return np.where(np.isfinite(gaps), gaps * gaps, np.inf)
+
+    def _named(self, values: Any) -> dict[str, Any]:
+        return dict(zip(self.estimators, values, strict=True))
+
+    @property
+    def squared_errors(self) -> dict[str, Floats]:
+        return self._named(self._errors().T)
+
+    @property
+    def z_max(self) -> float:
+        """The default limit of AU-CDF: the median, over estimators, of their 90th percentile of error."""
+        tops = [np.quantile(own[own < np.inf], 0.9) for own in self._errors().T if (own < np.inf).any()]
+        return float(np.median(tops)) or 1.0 if tops else 1.0
+
+    def _scorers(self, z_max: float | None, alpha: float) -> dict[str, Callable[[Floats], Floats]]:
+        limit, alpha = self.z_max if z_max is None else number_in("z_max", z_max, 0, math.inf, "()"), number_in("alpha", alpha, 0, 1)
+        return {
+            "au_cdf": lambda errors: scores.au_cdf_terms(errors, limit),
+            "cvar": lambda errors: scores.cvar_terms(errors, alpha),
+            "mean": lambda errors: errors,
+            "std": scores.std_terms,
+        }
+
+    def _score(self, name: str, z_max: float | None = 1.0, alpha: float = 0.7) -> dict[str, float]:
+        return self._named(self._scorers(z_max, alpha)[name](self._errors()).mean(0).tolist())
+
+    def error_cdf(self, z: Any) -> dict[str, Any]:
+        """The share of seeds with a squared error of at most `z`."""
+        return self._named(np.searchsorted(np.sort(own), z, "right") / len(own) for own in self._errors().T)
+
+    def au_cdf(self, z_max: float | None = None) -> dict[str, float]:
+        """The area under the error CDF from 0 to `z_max`. More is better."""
+        return self._score("au_cdf", z_max)
+
+    def cvar(self, alpha: float = 0.7) -> dict[str, float]:
+        """The mean squared error from the `alpha` quantile up. Less is better."""
+        return self._score("cvar", alpha=alpha)
+
+    def mean(self) -> dict[str, float]:
+        return self._score("mean")
+
+    def std(self) -> dict[str, float]:
+        return self._score("std")
+
+    def summary(self, z_max: float | None = None, alpha: float = 0.7, confidence: float = 0.95) -> Table:
+        """Each score with its interval over seeds, its ratio to the best, and whether it ties with the best.
+
+        A tie is a paired difference within the noise of the seeds and of the true values.
+        """
+        z, errors = _core.normal_quantile(1 - error_rate(confidence) / 2), self._errors()
+        rows: list[dict[str, Any]] = [{"estimator": name} for name in self.estimators]
+        nudges = [own for own in np.diag(self.truth_errors) if own.any()]
+        for name, scorer in self._scorers(z_max, alpha).items():
+            terms = scorer(errors)
+            value = terms.mean(0)
+            best = int(value.argmax() if name == "au_cdf" else value.argmin())
+            with np.errstate(all="ignore"):
+                margin = np.nan_to_num(z * terms.std(0) / np.sqrt(len(terms) - 1), nan=np.inf, posinf=np.inf)
+                noise = (terms - terms[:, [best]]).var(0) / (len(terms) - 1)
+                for nudge in nudges:
+                    moved = np.array([scorer(self._errors(self.truths + sign * z * nudge)).mean(0) - value for sign in (-1, 1)])
+                    noise += (abs(moved - moved[:, [best]]).max(0) / z) ** 2
+                tied = (value == value[best]) | (np.isfinite(value) & ~(abs(value - value[best]) > z * np.sqrt(noise)))
+                low, relative = np.fmax(value - margin, 0), np.where(value == value[best], 1, value / value[best])
+            columns = {name: value, f"{name}_low": low, f"{name}_high": value + margin, f"{name}_relative": relative, f"{name}_tied": tied}
+            for index, row in enumerate(rows):
+                row |= {key: own[index].item() for key, own in columns.items()}
+        for row, failed in zip(rows, np.isnan(self.estimates[self.done]).sum(0).tolist(), strict=True):
+            row |= {"failed": failed, "best": " ".join(name for name in ("au_cdf", "cvar") if row[f"{name}_tied"])}
+        rows.sort(key=lambda row: (-row["au_cdf"], row["cvar"]))
+        heading = f"{len(errors):,} seeds; AU-CDF up to {z_max or self.z_max:.3g}, CVaR from {alpha:g}. 'best' lists the scores on which it ties with the best."
+        printed = ("estimator", "au_cdf", "au_cdf_relative", "cvar", "cvar_relative", "mean", "std", "best")
+        return Table(rows, printed, "au_cdf", (heading, *self._truth_notes(rows), *self.failure_notes()))
+
+    @property
+    def truth_noise(self) -> float:
+        """The mean squared error that a perfect estimator would show, from the noise in the true values."""
+        return float(np.mean(self.truth_errors[self.tasks] ** 2))
+
+    @property
+    def can_rank(self) -> bool:
+        """False if the true values are so noisy that the best estimator cannot be told from another."""
+        return self._can_rank(self.summary().rows)
+
+    def _can_rank(self, rows: list[dict[str, Any]]) -> bool:
+        is_noisy = self.truth_noise > _NOISY_TRUTH * min(row["mean"] for row in rows)
+        return not (is_noisy and sum(row["mean_tied"] for row in rows) > 1)
+
+    def _truth_notes(self, rows: list[dict[str, Any]]) -> list[str]:
+        if not self.truth_noise:
+            return []
+        truths = "; ".join(f"{name}: {value:.4g} ± {error:.2g}" for name, value, error in zip(self.task_names[:8], self.truths, self.truth_errors, strict=False))
+        verdict = "" if self._can_rank(rows) else " That is too noisy to rank these estimators: collect more data."
+        return [f"True values, with standard errors: {truths}.", f"Their noise alone adds {self.truth_noise:.3g} to each mean squared error.{verdict}"]
+
+    def failure_notes(self) -> list[str]:
+        causes: dict[int, Counter[str]] = {}
+        for (_, column), cause in self.failures.items():
+            causes.setdefault(column, Counter())[cause] += 1
+        return [f"{self.estimators[column]} failed in {own.total()} of {self.done.sum()} seeds, mostly with: {own.most_common(1)[0][0]}" for column, own in causes.items()]
+
+    def _hyperparameter(self, estimator: str, name: str) -> tuple[list[Any], Floats]:
+        """Its value and the error, in the seeds that have one."""
+        one_of("estimator", estimator, self.estimators)
+        column, errors = self.estimators.index(estimator), self.squared_errors[estimator]
+        details = [self.details.get((row, column), {}) for row in np.flatnonzero(self.done).tolist()]
+        details = [own | {"task": self.task_names[task]} for own, task in zip(details, self.tasks[self.done], strict=True)]
+        one_of("The hyperparameter", name, dict.fromkeys(key for own in details for key in own))
+        return [own[name] for own in details if name in own], errors[[name in own for own in details]]
+
+    def sensitivity(self) -> Table:
+        """Which hyperparameter drives each estimator's error: the share of the errors' rank variance that it explains."""
+        names = dict.fromkeys((column, name) for (_, column), own in self.details.items() for name in own if name not in _QUALITY)
+        names |= dict.fromkeys((column, "task") for column in range(len(self.estimators)))
+        rows = []
+        for column, name in names:
+            values, errors = self._hyperparameter(self.estimators[column], name)
+            rows.append({"estimator": self.estimators[column], "hyperparameter": name, "explained": scores.explained_share(values, errors), "seeds": len(errors)})
+        rows.sort(key=lambda row: (self.estimators.index(row["estimator"]), -row["explained"]))
+        return Table(rows, ("estimator", "hyperparameter", "explained", "seeds"), "explained")
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "seed": int(self.seeds[row]),
+                "task": self.task_names[self.tasks[row]],
+                "estimator": name,
+                "estimate": float(self.estimates[row, column]),
+                "true_value": float(self.truths[self.tasks[row]]),
+                "squared_error": errors[column],
+                "failure": self.failures.get((row, column)),
+                **self.details.get((row, column), {}),
+            }
+            for row, errors in zip(np.flatnonzero(self.done).tolist(), self._errors().tolist(), strict=True)
+            for column, name in enumerate(self.estimators)
+        ]
+
+    def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
+        return self.summary()._shown(most) if self.done.any() else ([{"seeds done": 0}], 1)
+
+    def notes(self) -> list[str]:
+        return self.summary().notes() if self.done.any() else []
+
+    def plot(self, ax: Any = None, *, z_max: float | None = None) -> Any:
+        """Each estimator's error CDF: on a logarithmic axis, or as in the paper from 0 to `z_max`."""
+        from ..drawing import error_cdfs
+
+        return error_cdfs(self.squared_errors, z_max, ax)
+
+    def plot_density(self, ax: Any = None) -> Any:
+        """The density of each estimator's logarithmic error."""
+        from ..drawing import error_densities
+
+        return error_densities(self.squared_errors, ax)
+
+    def plot_hyperparameter(self, estimator: str, name: str, ax: Any = None) -> Any:
+        """The error against one hyperparameter, named as in `sensitivity`."""
+        from ..drawing import errors_against
+
+        return errors_against(*self._hyperparameter(estimator, name), name, estimator, ax)

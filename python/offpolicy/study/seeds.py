@@ -1,0 +1,148 @@
+"""Running seeds. A seed's resample, folds and hyperparameters depend on that seed alone."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._types import Floats, Indices
+from ..engine.layout import Layout
+from ..engine.plan import checker, values
+from ..engine.reader import Reader
+from ..errors import InputError, within_limit
+from ..estimators import Estimator, Scores
+from ..estimators.scores import Target
+from ..log import Log
+from ..policies import as_policy
+from ..sources import Batch, Field, MemorySource
+from ..sources.source import Piece
+from .spaces import Sampler, draw, fits_models, varies
+
+#: Seeds of a streamed log are drawn together, up to about this many units in all.
+UNITS_AT_ONCE = 1 << 22
+UNDEFINED = "The estimate is undefined: no drawn unit has weight, or the weights overflow."
+
+
+@dataclass
+class Trial:
+    """One estimator in one seed."""
+
+    estimate: float = math.nan
+    #: Hyperparameters, drawn or tuned, and the reward model's quality.
+    details: dict[str, Any] = field(default_factory=dict)
+    failure: str | None = None
+
+
+def _scores(log: Log, policy: Any, rng: Any = None, counts: Indices | None = None) -> Scores:
+    return Scores(Target(Reader(log, rng, counts=counts), as_policy(log, policy)), log.rewards[0])
+
+
+class Problem:
+    """A task's log and policy, checked once. A log that fits is brought into memory."""
+
+    def __init__(self, log: Log, policy: Any, sample_size: int | None, root: int) -> None:
+        if log.skips_bad_rows:
+            raise InputError("ieoe does not skip bad rows. Clean the log first.")
+        self.log, self.policy, self.root = log, policy, root
+        s = _scores(log, policy)
+        plan = checker([*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)])
+
+        def measure(batch: Batch, layout: Layout) -> list[tuple[int, int, Floats]]:
+            return [(batch.part, layout.unit_count, plan.summarize(batch, layout))]
+
+        parts = s.reader.reduce(plan.fields, measure, operator.add)
+        self.part_units = {part: units for part, units, _ in parts}
+        self.units = sum(self.part_units.values())
+        self.size = sample_size or self.units
+        self.is_streamed = s.reader.whole(plan.fields) is None
+        if self.is_streamed and sample_size is None:
+            raise InputError("This log is too large to resample whole. Pass sample_size, or load it as a frame.")
+        within_limit("sample_size", self.size, 2**31 if not self.is_streamed else 8 * UNITS_AT_ONCE, "Draw fewer units.")
+        self.fields = [*plan.fields, *log.fields]
+        #: Tells this problem from others, for checkpoints.
+        self.signature = [self.units, *np.concatenate([lines for _, _, lines in parts[:8]]).tolist()]
+
+    def is_fixed(self, estimator: Estimator) -> bool:
+        """Whether it is the same function of the same scores in every seed."""
+        if self.is_streamed or any(varies(own) or fits_models(own) for own in (estimator, self.log.propensity)):
+            return False
+        s = _scores(self.log, self.policy)
+        estimator.formula(s)
+        return not s.reader.is_adaptive
+
+    def resample_fixed(self, estimators: Sequence[Estimator], seeds: Indices) -> Floats:
+        """(seeds, estimators), with the whole loop in Rust."""
+        s = _scores(self.log, self.policy)
+        plan = s.reader.plan()
+        formulas = [plan.formula(estimator.formula(s), with_error=False) for estimator in estimators]
+        terms, ids = plan.shape.estimated_terms, seeds.astype(np.uint64)
+
+        def resample(batch: Batch, layout: Layout) -> Floats:
+            return plan.core.resample(plan.arrays(batch, layout), plan.summarize(batch, layout), terms, [self.root], ids, self.size)
+
+        means = s.reader.reduce(plan.fields, resample, operator.add)
+        return np.column_stack([plan.core.replicate_values(formula, means, terms, self.size) for formula in formulas])
+
+    def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[tuple[Log, Indices]]:
+        """Each seed's log, and how often each of its units is drawn."""
+        if not self.is_streamed:
+            return [(self.log, _core.draw_counts(self.units, self.size, self.root, seed).astype(np.intp)) for seed in seeds]
+        source, root, shares = self.log.source, self.root, np.array(list(self.part_units.values())) / self.units
+        quotas = [dict(zip(self.part_units, np.random.default_rng([root, seed]).multinomial(self.size, shares), strict=True)) for seed in seeds]
+        columns = list(source.select(fields))
+
+        def take(batch: Batch, layout: Layout) -> list[list[tuple[Piece, Indices]]]:
+            def one(seed: int, quota: int) -> tuple[Piece, Indices]:
+                units, counts = np.unique(np.random.default_rng([root, seed, batch.part]).integers(layout.unit_count, size=quota), return_counts=True)
+                return Piece.of(batch.take(layout.choose(units).stored()), columns), counts
+
+            return [[one(seed, quota[batch.part]) for seed, quota in zip(seeds, quotas, strict=True)]]
+
+        drawn = []
+        for parts in zip(*Reader(self.log).reduce(fields, take, operator.add), strict=True):
+            memory = MemorySource(source.assemble([piece for piece, _ in parts]), columns)
+            memory.untyped = source.untyped
+            drawn.append((self.log.replaced(source=memory), np.concatenate([counts for _, counts in parts])))
+        return drawn
+
+
+def run_seed(log: Log, counts: Indices, policy: Any, estimators: Sequence[Estimator], sampler: Sampler, seed: Sequence[int]) -> list[Trial]:
+    shared: dict[str, Any] = {}
+    log = log.replaced(propensity=draw(log.propensity, sampler, seed, shared, "propensity"))
+    s = _scores(log, policy, seed, counts)
+    trials = []
+    for space in estimators:
+        trial = Trial(details=dict(shared))
+        s.picks.clear()
+        s.last_predictions = None
+        try:
+            trial.estimate = float(s.reader.measure([draw(space, sampler, seed, trial.details).formula(s)])[0, 0, 0])
+            trial.details |= {name: float(picks[0]) for name, picks in s.picks.items()} | _model_quality(s)
+            trial.failure = None if math.isfinite(trial.estimate) else UNDEFINED
+        except Exception as error:  # Any model or estimator of the user's may fail in any way.
+            trial.failure = f"{type(error).__name__}: {error}"
+        trials.append(trial)
+    return trials
+
+
+def _model_quality(s: Scores) -> dict[str, float]:
+    """Out of fold, on the resample. Episodes' models predict returns that were not seen."""
+    if s.last_predictions is None or s.is_episodic:
+        return {}
+    logged = s.last_predictions[0]
+    if logged not in s.reader.fitted:
+        fields = checker([s.reward, logged]).fields
+        rewards, predictions = s.reader.reduce(fields, lambda batch, layout: np.array([values(own, batch, layout) for own in (s.reward, logged)]), operator.add)
+        quality = {"model_rmse": float(np.sqrt(np.mean((rewards - predictions) ** 2)))}
+        hits, misses = predictions[rewards == 1], np.sort(predictions[rewards == 0])
+        if len(hits) and len(misses) and len(hits) + len(misses) == len(rewards):
+            beaten = np.searchsorted(misses, hits, "left") + np.searchsorted(misses, hits, "right")
+            quality["model_auc"] = float(beaten.mean() / (2 * len(misses)))
+        s.reader.fitted[logged] = quality
+    return s.reader.fitted[logged]  # type: ignore[no-any-return]

@@ -1,0 +1,73 @@
+"""Problems with a known answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from ..engine.reader import Reader
+from ..errors import InputError, number_in, suggestion
+from ..estimators import SNIPW
+from ..inference.design import Designer
+from ..policies.weights import LOGGER
+from ..log import Log
+from ..sources import Field
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A log, a policy, and that policy's true value, which is known to within the standard error `truth_error`."""
+
+    log: Log
+    policy: Any
+    true_value: float
+    _: KW_ONLY
+    name: str | None = None
+    truth_error: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.log, Log):
+            raise InputError(f"A Task needs a Log, not {type(self.log).__name__}.")
+        self.log.single_reward("A Task")
+        number_in("true_value", self.true_value, -math.inf, math.inf, "()")
+        number_in("truth_error", self.truth_error, 0, math.inf, "[)")
+
+
+def _arms(log: Log) -> dict[Any, Log]:
+    field: Field = log.needs("logger", "An A/B study on one log")
+    arms = Reader(log).distinct(field)
+
+    def arm(place: int) -> Log:
+        return log.filtered([field], lambda batch: arms.find(batch.keys(field, per_episode=True)) == place)
+
+    return {name: arm(place) for place, name in enumerate(arms.tolist())}
+
+
+def _on_policy_value(log: Log) -> tuple[float, float]:
+    log.single_reward("An A/B study")
+    designer = Designer(log, {None: LOGGER})
+    designer.add_value({}, designer.arm(SNIPW(), None, next(iter(log.metrics)), {}))
+    value, error, _ = designer.reader.summarize(designer.plan).estimates()[:, 0, 0].tolist()
+    return value, error
+
+
+def ab_tasks(logs: Log | Mapping[Any, Log], policies: Mapping[Any, Any]) -> list[Task]:
+    """Tasks from an A/B test: each arm's mean reward is the truth for estimates from the other arms' logs.
+
+    Args:
+        logs: A log for each arm, or one log whose `logger` names each row's arm.
+        policies: The policies of the arms to estimate, in any form that `evaluate` takes.
+    """
+    arms = _arms(logs) if isinstance(logs, Log) else dict(logs)
+    if len(arms) < 2:
+        raise InputError(f"An A/B study needs two or more arms; this has {list(arms)}.")
+    arms, tasks = {str(name): log for name, log in arms.items()}, []
+    for name, policy in policies.items():
+        if str(name) not in arms:
+            raise InputError(f"There is no arm {name!r}. {suggestion(name, arms)}")
+        value, error = _on_policy_value(arms[str(name)])
+        others = {other: log for other, log in arms.items() if other != str(name)}
+        tasks += [Task(log, policy, value, name=f"{name} from {other}", truth_error=error) for other, log in others.items()]
+    return tasks

@@ -1,0 +1,47 @@
+//! Grouping rows, and drawing groups again.
+
+use numpy::PyArray1;
+use offpolicy_core::group;
+use offpolicy_core::resample::{Draws, Size, mix};
+use pyo3::prelude::*;
+
+use crate::arrays::{In, Out, filled};
+
+#[pyfunction]
+pub fn factorize<'py>(py: Python<'py>, keys: In<i64>) -> PyResult<(Out<'py, u32>, Out<'py, usize>)> {
+    let keys = keys.as_slice()?;
+    let ([codes], firsts) =
+        filled(py, keys.len(), |[codes]| Ok(py.detach(|| group::factorize(keys, codes))))?;
+    Ok((codes, PyArray1::from_vec(py, firsts)))
+}
+
+#[pyfunction]
+#[pyo3(signature = (codes, groups, steps=None))]
+pub fn group_rows<'py>(
+    py: Python<'py>,
+    codes: In<u32>,
+    groups: usize,
+    steps: Option<In>,
+) -> PyResult<(Option<Out<'py, usize>>, Out<'py, usize>, Out<'py, usize>)> {
+    let (codes, steps) = (codes.as_slice()?, steps.as_ref().map(In::as_slice).transpose()?);
+    let ([order], (offsets, repeated, in_place)) = filled(py, codes.len(), |[order]| {
+        Ok(py.detach(|| {
+            let offsets = group::offsets(codes, groups);
+            group::order_by_code(codes, &offsets, order);
+            let repeated = steps.map(|steps| group::order_by_step(steps, &offsets, order));
+            (offsets, repeated.unwrap_or_default(), order.is_sorted())
+        }))
+    })?;
+    Ok(((!in_place).then_some(order), PyArray1::from_vec(py, offsets), PyArray1::from_vec(py, repeated)))
+}
+
+/// The same draws as `Plan.resample` makes with this seed, id and size.
+#[pyfunction]
+pub fn draw_counts(py: Python<'_>, units: usize, size: u64, seed: u64, id: u64) -> PyResult<Out<'_, u32>> {
+    let draws = Draws { seed: mix(seed, 0), units, size: Size::Exactly(size) };
+    let ([counts], ()) = filled(py, units, |[counts]| {
+        py.detach(|| draws.counts(id, counts));
+        Ok(())
+    })?;
+    Ok(counts)
+}

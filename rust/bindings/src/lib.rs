@@ -1,0 +1,31 @@
+//! Arrays in, arrays out. The statistics live in `offpolicy-core`; `_core.pyi` describes each call.
+
+mod arrays;
+mod bounds;
+mod group;
+mod plan;
+mod pool;
+mod risk;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::bounds::{
+        Evidence, band_bounds, histogram, key_point_band, merge_histograms, merge_sketches, sketch_bounds,
+    };
+    #[pymodule_export]
+    use crate::group::{draw_counts, factorize, group_rows};
+    #[pymodule_export]
+    use crate::plan::{Plan, fit_steps, merge_steps};
+    #[pymodule_export]
+    use crate::pool::{get_threads, set_threads};
+    #[pymodule_export]
+    use crate::risk::{
+        Cdf, bca, bin_masses, drift_deviations, equal_count_edges, normal_quantile, sort_pairs,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

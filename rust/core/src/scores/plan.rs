@@ -1,0 +1,71 @@
+//! What to compute for each row and episode. Operands are indices of earlier operations.
+
+use super::{Binary, Unary};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Column(usize),
+    Constant(f64),
+    /// The first entry of a matrix with one line for each segment.
+    SegmentConstant(usize),
+    /// A matrix's entry at each row's index, or NaN if there is none.
+    Pick {
+        matrix: usize,
+        index: usize,
+    },
+    /// Each row's dot product of two matrices.
+    Dot(usize, usize),
+    /// Each row's sum over a matrix, or its least entry if that is negative.
+    Mass(usize),
+    Binary(Binary, usize, usize),
+    Unary(Unary, usize),
+    /// Ones, for each row or for each episode.
+    Ones {
+        per_row: bool,
+    },
+    /// The product from the episode's first step through this one.
+    RunningProduct(usize),
+    /// The value one step earlier, or `first` at the start.
+    Previous {
+        of: usize,
+        first: f64,
+    },
+    /// The value one step later, or 0 at the end.
+    Next(usize),
+    /// For each episode, the sum over its steps.
+    Total(usize),
+    /// For each episode, the value at `step`. An episode that has ended holds its last value or gives 0.
+    At {
+        of: usize,
+        step: usize,
+        hold: bool,
+    },
+    /// For each episode, the linearised sum of step-wise weighted means: see [`crate::summary::steps`].
+    StepScore {
+        value: usize,
+        weight: usize,
+        table: usize,
+    },
+}
+
+/// The mean over episodes of `value`, weighted by `weight`.
+#[derive(Clone, Copy, Debug)]
+pub struct Term {
+    pub value: usize,
+    pub weight: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub ops: Vec<Op>,
+    pub terms: Vec<Term>,
+    /// How many episodes each logged one stands for.
+    pub sample_weight: Option<usize>,
+}
+
+impl Plan {
+    /// A rough time for one pass, to decide whether threads pay.
+    pub fn cost_ns(&self, rows: usize) -> usize {
+        rows * (self.ops.len() + 3 * self.terms.len() + 4) / 4
+    }
+}

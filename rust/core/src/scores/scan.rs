@@ -1,0 +1,103 @@
+//! Passes over a batch. Chunks depend on the data alone, so threads never change a result.
+
+use std::ops::Range;
+
+use super::{Batch, Block, Plan};
+use crate::workers::{Workers, split};
+use crate::{Error, Result, group};
+
+const BLOCK_ROWS: usize = 512;
+
+fn chunks(batch: &Batch) -> Vec<Range<usize>> {
+    let layout = &batch.layout;
+    // Segmented chunks are gathered out of order: small enough for the cache, large enough to fill blocks.
+    let rows = match layout.segments {
+        Some((_, segments)) => (segments * 256).clamp(1 << 14, 1 << 20),
+        None => (layout.rows / 32).clamp(1 << 14, 1 << 20),
+    };
+    layout.runs(0..layout.unit_count(), rows).collect()
+}
+
+fn visit_blocks(plan: &Plan, batch: &Batch, units: Range<usize>, mut visit: impl FnMut(&Block)) {
+    let layout = &batch.layout;
+    let mut block = Block::new(plan, batch);
+    let Some((codes, segments)) = layout.segments else {
+        for run in layout.runs(units, block_rows(batch)) {
+            block.load_run(run);
+            visit(&block);
+        }
+        return;
+    };
+    let codes = &codes[units.clone()];
+    let offsets = group::offsets(codes, segments);
+    let mut order = vec![0; codes.len()];
+    group::order_by_code(codes, &offsets, &mut order);
+    let units_per_block = (block_rows(batch) * layout.unit_count()).div_ceil(layout.rows);
+    for (segment, bounds) in offsets.windows(2).enumerate() {
+        for members in order[bounds[0]..bounds[1]].chunks(units_per_block) {
+            block.load_list(segment, units.start, members);
+            visit(&block);
+        }
+    }
+}
+
+/// Longer blocks for episodes, whose scores are fewer than their rows.
+fn block_rows(batch: &Batch) -> usize {
+    BLOCK_ROWS * (batch.layout.rows / batch.layout.episode_count().max(1)).clamp(1, 4)
+}
+
+/// Gives each chunk a fresh state, `add`s its blocks to it, and hands the states to `merge` in order.
+pub fn fold<S: Send>(
+    workers: &Workers,
+    plan: &Plan,
+    batch: &Batch,
+    fresh: impl Fn() -> S + Sync,
+    add: impl Fn(&mut S, &Block) + Sync,
+    mut merge: impl FnMut(S),
+) -> Result<()> {
+    // A state grows with the segments, so only a few are alive at once.
+    let wave = workers.threads() * (4096 / batch.layout.segment_count().max(1)).max(2);
+    for chunks in chunks(batch).chunks(wave) {
+        let states = workers.map(plan.cost_ns(batch.layout.rows), chunks, |units| {
+            let mut state = fresh();
+            visit_blocks(plan, batch, units.clone(), |block| add(&mut state, block));
+            Ok(state)
+        })?;
+        states.into_iter().for_each(&mut merge);
+    }
+    Ok(())
+}
+
+/// Writes a node's values, in layout order and in units of `2^exponent`, for each row or each episode.
+pub fn values(
+    workers: &Workers,
+    plan: &Plan,
+    batch: &Batch,
+    node: usize,
+    exponent: f64,
+    out: &mut [f64],
+) -> Result<()> {
+    let layout = &batch.layout;
+    if layout.segments.is_some() {
+        return Err(Error::Invalid("values come in layout order, which segments break".into()));
+    }
+    let per_row = out.len() == layout.rows;
+    let place = |unit| if per_row { layout.first_row(unit) } else { layout.first_episode(unit) };
+    let chunks = chunks(batch);
+    let pieces = split(out, chunks.iter().map(|units| place(units.end) - place(units.start)));
+    workers.map(plan.cost_ns(layout.rows), chunks.into_iter().zip(pieces), |(units, mut rest)| {
+        visit_blocks(plan, batch, units, |block| {
+            let values = block.values(node);
+            let out = rest.split_off_mut(..values.len()).expect("one value for each row or episode");
+            if exponent == 0.0 {
+                out.copy_from_slice(values);
+            } else {
+                out.iter_mut()
+                    .enumerate()
+                    .for_each(|(i, out)| *out = block.wide(node, i).in_units_of(exponent));
+            }
+        });
+        Ok(())
+    })?;
+    Ok(())
+}
