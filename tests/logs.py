@@ -1,9 +1,8 @@
 """Logs that several test files use."""
 
 import numpy as np
-import polars as pl
-
 import offpolicy as op
+import polars as pl
 
 ACTIONS = 4
 POLICY = [f"pi{action}" for action in range(ACTIONS)]

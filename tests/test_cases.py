@@ -3,15 +3,19 @@
 import math
 
 import numpy as np
+import offpolicy as op
 import polars as pl
 import pytest
 from logs import weighted
 from pytest import approx
 from sklearn.linear_model import LogisticRegression
 
-import offpolicy as op
-
-PER_DECISION = {"IPW": op.IPW(), "SNIPW": op.SNIPW(), "PDIPW": op.IPW(per_decision=True), "PDSNIPW": op.SNIPW(per_decision=True)}
+PER_DECISION = {
+    "IPW": op.IPW(),
+    "SNIPW": op.SNIPW(),
+    "PDIPW": op.IPW(per_decision=True),
+    "PDSNIPW": op.SNIPW(per_decision=True),
+}
 
 
 def values(result):
@@ -34,10 +38,14 @@ def test_each_resample_is_normalised():
 
 def test_episodes_of_different_lengths():
     log, policy = weighted([2, 0.5, 2], [1, 1, 2], episode=[0, 1, 1])
-    assert values(op.evaluate(log, policy, PER_DECISION)) == approx({"IPW": 2.5, "SNIPW": 5 / 3, "PDIPW": 2.25, "PDSNIPW": 5 / 3})
+    assert values(op.evaluate(log, policy, PER_DECISION)) == approx(
+        {"IPW": 2.5, "SNIPW": 5 / 3, "PDIPW": 2.25, "PDSNIPW": 5 / 3}
+    )
 
 
-@pytest.mark.parametrize(("steps", "propensity", "target"), [(20, 0.5, 0.1), (1100, 0.5, 0.5), (1100, 0.5, 0.1), (1100, 0.25, 1.0)])
+@pytest.mark.parametrize(
+    ("steps", "propensity", "target"), [(20, 0.5, 0.1), (1100, 0.5, 0.5), (1100, 0.5, 0.1), (1100, 0.25, 1.0)]
+)
 def test_long_products_neither_vanish_nor_overflow(steps, propensity, target):
     rewards = np.zeros((6, steps))
     rewards[:, -1] = 1
@@ -57,7 +65,13 @@ def test_extreme_weights_keep_their_ratios():
 
 def test_the_cdf_is_exact():
     found = op.distribution(*weighted(np.ones(4), [1, 2, 3, 4]))
-    assert (found.cdf(0.5), found.cdf(1), found.mean(), found.cvar(0.5), found.cvar(0.5, "upper")) == (0, 0.25, 2.5, 1.5, 3.5)
+    assert (found.cdf(0.5), found.cdf(1), found.mean(), found.cvar(0.5), found.cvar(0.5, "upper")) == (
+        0,
+        0.25,
+        2.5,
+        1.5,
+        3.5,
+    )
 
 
 @pytest.mark.parametrize("repeats", [1, 7, 1000])
@@ -93,9 +107,22 @@ def test_ids_are_not_positions(ids, rng):
 
     def results(names, declared):
         names = np.array(names)
-        log = op.Log(reward=reward, propensity=np.full(300, 1 / 3), action=names[action], actions=declared, context=context)
-        policies = {"dense": dense, "uniform": op.Uniform(4), "one": op.Deterministic(names[dense.argmax(1)]), "table": op.PolicyTable({"action": names, "probability": shares})}
-        found = op.evaluate(log, policies, {"IPW": op.IPW(), "given": op.DR(q), "fitted": op.DR(LogisticRegression())}, rng=0)
+        log = op.Log(
+            reward=reward,
+            propensity=np.full(300, 1 / 3),
+            action=names[action],
+            actions=declared,
+            context=context,
+        )
+        policies = {
+            "dense": dense,
+            "uniform": op.Uniform(4),
+            "one": op.Deterministic(names[dense.argmax(1)]),
+            "table": op.PolicyTable({"action": names, "probability": shares}),
+        }
+        found = op.evaluate(
+            log, policies, {"IPW": op.IPW(), "given": op.DR(q), "fitted": op.DR(LogisticRegression())}, rng=0
+        )
         return [own.value for own in found.estimates]
 
     assert results(ids, ids) == approx(results(range(4), None))
@@ -133,13 +160,22 @@ def test_clusters_restore_coverage(rng):
 
 @pytest.mark.parametrize("rewards", [np.full(99, 2.5), np.repeat([1, 2, 3], [20, 160, 20])])
 def test_degenerate_bca_gives_marked_percentiles(rewards):
-    found = op.distribution(*weighted(np.ones(len(rewards)), rewards)).bounds([op.Quantile(0.5)], method="bootstrap", rng=0)[op.Quantile(0.5)]
-    assert (found.low, found.high, found.method, found.reliable) == (np.median(rewards), np.median(rewards), "percentile", False)
+    found = op.distribution(*weighted(np.ones(len(rewards)), rewards)).bounds(
+        [op.Quantile(0.5)], method="bootstrap", rng=0
+    )[op.Quantile(0.5)]
+    assert (found.low, found.high, found.method, found.reliable) == (
+        np.median(rewards),
+        np.median(rewards),
+        "percentile",
+        False,
+    )
 
 
 def test_bca_on_two_million_rows(rng):
     rewards = rng.normal(size=2_000_000)
-    found = op.distribution(op.Log(reward=rewards, propensity=0.5), 0.5).bounds([op.Mean()], method="bootstrap", resamples=1000, rng=0)[op.Mean()]
+    found = op.distribution(op.Log(reward=rewards, propensity=0.5), 0.5).bounds(
+        [op.Mean()], method="bootstrap", resamples=1000, rng=0
+    )[op.Mean()]
     assert found.high - found.low == approx(2 * 1.96 / math.sqrt(len(rewards)), rel=0.15)
 
 
@@ -150,7 +186,14 @@ def test_negative_rewards(interval, rng):
     assert -9 <= found.low < found.value < found.high <= -3
 
 
-GOOD = {"r": [0.0, 1.0, 0.5, 1.0], "p": [0.5] * 4, "t": [0.5] * 4, "a": ["x", "y", "x", "y"], "e": [1, 1, 2, 2], "s": [0, 1, 0, 1]}
+GOOD = {
+    "r": [0.0, 1.0, 0.5, 1.0],
+    "p": [0.5] * 4,
+    "t": [0.5] * 4,
+    "a": ["x", "y", "x", "y"],
+    "e": [1, 1, 2, 2],
+    "s": [0, 1, 0, 1],
+}
 
 
 @pytest.mark.parametrize(
@@ -165,7 +208,13 @@ GOOD = {"r": [0.0, 1.0, 0.5, 1.0], "p": [0.5] * 4, "t": [0.5] * 4, "a": ["x", "y
         ("p", 0.01, "0.01", {"min_propensity": 0.1}, {}),
         ("t", 1.5, "1.5", {}, {}),
         ("r", 7.0, "7.0", {"reward_range": (0, 1)}, {}),
-        ("a", "z", "'z'", {"action": "a"}, {"policy": op.PolicyTable({"a": ["x", "y"], "probability": [0.5, 0.5]})}),
+        (
+            "a",
+            "z",
+            "'z'",
+            {"action": "a"},
+            {"policy": op.PolicyTable({"a": ["x", "y"], "probability": [0.5, 0.5]})},
+        ),
         ("a", None, "missing", {"action": "a"}, {"policy": op.Uniform(2)}),
         ("s", 0, "0", {"episode": "e", "step": "s"}, {}),
         ("e", None, "missing", {"cluster": "e"}, {}),
@@ -182,21 +231,49 @@ def test_a_refusal_names_the_column_row_value_and_count(column, value, shown, lo
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5, action=[0, 1]), [[0.5, 0.5], [0.5, 0.2]]), "sum to 1, but is 0.7 in row 1"),
-        (lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5, action=[0, 1]), [[0.5, 0.5], [-0.5, 1.5]]), "is -0.5 in row 1"),
-        (lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5, action=[1, 2]), [[0.5, 0.5]] * 2), "actions=.* is 2 in row 1"),
-        (lambda: op.evaluate(op.Log(reward=[1, 0, 1], propensity=0.5, action=[4, 5, 6]), op.Uniform(2)), "at most 2 values"),
+        (
+            lambda: op.evaluate(
+                op.Log(reward=[1, 0], propensity=0.5, action=[0, 1]), [[0.5, 0.5], [0.5, 0.2]]
+            ),
+            "sum to 1, but is 0.7 in row 1",
+        ),
+        (
+            lambda: op.evaluate(
+                op.Log(reward=[1, 0], propensity=0.5, action=[0, 1]), [[0.5, 0.5], [-0.5, 1.5]]
+            ),
+            "is -0.5 in row 1",
+        ),
+        (
+            lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5, action=[1, 2]), [[0.5, 0.5]] * 2),
+            "actions=.* is 2 in row 1",
+        ),
+        (
+            lambda: op.evaluate(op.Log(reward=[1, 0, 1], propensity=0.5, action=[4, 5, 6]), op.Uniform(2)),
+            "at most 2 values",
+        ),
         (lambda: op.Log(reward=[1, 0], propensity=[0.5]), r"propensity has shape \(1,\)"),
         (lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5), [0.5] * 3), r"policy has shape \(3,\)"),
         (lambda: op.Log(reward=[], propensity=[]), "empty"),
-        (lambda: op.evaluate(*weighted([1, 8, 9], [0, 1, 0]), max_weight=5), r"max_weight=5, but is 8.0 in row 1 \(2 bad"),
+        (
+            lambda: op.evaluate(*weighted([1, 8, 9], [0, 1, 0]), max_weight=5),
+            r"max_weight=5, but is 8.0 in row 1 \(2 bad",
+        ),
         (lambda: op.Log({"click": [1]}, reward="clik"), "Did you mean 'click'"),
         (lambda: op.Log(reward=np.ma.array([1, 0], mask=[0, 1]), propensity=0.5), "row 1"),
         (lambda: op.Log(reward=[[0, 1], [1, math.nan]], propensity=0.5), r"episode 1, step 1"),
         (lambda: op.Log(reward=[1, 0, 1], propensity=0.5, episode=[1, 1, 1], horizon=2), "horizon=2"),
-        (lambda: op.Log(reward=[1, 0], propensity=0.5, episode=[1, 1], cluster=[1, 2]), "one value through an episode"),
-        (lambda: op.Log(reward=[1, 0], propensity=0.5, episode=[1, 1], sample_weight=[1, 2]), "one value through the episode"),
-        (lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5, episode=[1, 1]), 0.5, by=[1, 2]), "one value through an episode"),
+        (
+            lambda: op.Log(reward=[1, 0], propensity=0.5, episode=[1, 1], cluster=[1, 2]),
+            "one value through an episode",
+        ),
+        (
+            lambda: op.Log(reward=[1, 0], propensity=0.5, episode=[1, 1], sample_weight=[1, 2]),
+            "one value through the episode",
+        ),
+        (
+            lambda: op.evaluate(op.Log(reward=[1, 0], propensity=0.5, episode=[1, 1]), 0.5, by=[1, 2]),
+            "one value through an episode",
+        ),
     ],
 )
 def test_other_refusals(call, message):

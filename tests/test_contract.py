@@ -4,12 +4,11 @@ import pickle
 from dataclasses import dataclass
 
 import numpy as np
+import offpolicy as op
 import polars as pl
 import pytest
 from logs import POLICY, PREDICTIONS, frame, log_of, numbers
 from numpy.testing import assert_allclose
-
-import offpolicy as op
 from offpolicy import estimators as est
 
 
@@ -71,12 +70,17 @@ def make(data, shape):
 
 
 def run(data, name, shape, **options):
-    return op.evaluate(make(data, shape), POLICY, {name: (FIXED | ADAPTIVE)[name]}, **{"interval": "normal"} | options)
+    return op.evaluate(
+        make(data, shape), POLICY, {name: (FIXED | ADAPTIVE)[name]}, **{"interval": "normal"} | options
+    )
 
 
 @every_estimator
 def test_the_bootstrap_agrees_with_the_delta_method(name, shape):
-    normal, bootstrap = run(DATA, name, shape)[name], run(DATA, name, shape, interval="bootstrap", rng=0)[name]
+    normal, bootstrap = (
+        run(DATA, name, shape)[name],
+        run(DATA, name, shape, interval="bootstrap", rng=0)[name],
+    )
     assert bootstrap.low < bootstrap.value < bootstrap.high
     assert bootstrap.high - bootstrap.low == pytest.approx(normal.high - normal.low, rel=0.12)
 
@@ -98,7 +102,9 @@ def test_streaming_changes_nothing(name, shape, small_batches):
 def test_a_segment_is_its_own_log(name, shape):
     together = run(DATA, name, shape, by="country")
     for country in ("DE", "FR", "US"):
-        assert_allclose(numbers(together[country]), numbers(run(DATA.filter(country=country), name, shape)), rtol=1e-9)
+        assert_allclose(
+            numbers(together[country]), numbers(run(DATA.filter(country=country), name, shape)), rtol=1e-9
+        )
 
 
 @every_estimator
@@ -109,7 +115,9 @@ def test_summaries_merge_or_are_refused(name, shape, tmp_path):
             op.summarize(make(parts[0], shape), POLICY, ADAPTIVE[name])
         return
     for index, part in enumerate(parts):
-        op.summarize(make(part, shape), POLICY, {name: FIXED[name]}, disjoint=True).save(tmp_path / str(index))
+        op.summarize(make(part, shape), POLICY, {name: FIXED[name]}, disjoint=True).save(
+            tmp_path / str(index)
+        )
     total = sum(map(op.Summary.load, sorted(tmp_path.iterdir())))
     assert_allclose(numbers(total.evaluate(interval="normal")), numbers(run(DATA, name, shape)), rtol=1e-9)
 
@@ -117,6 +125,8 @@ def test_summaries_merge_or_are_refused(name, shape, tmp_path):
 @every_estimator
 def test_ieoe_resamples_it(name, shape):
     found = run(DATA, name, shape)[name]
-    study = op.ieoe([op.Task(make(DATA, shape), POLICY, found.value)], {name: (FIXED | ADAPTIVE)[name]}, seeds=60, rng=0)
+    study = op.ieoe(
+        [op.Task(make(DATA, shape), POLICY, found.value)], {name: (FIXED | ADAPTIVE)[name]}, seeds=60, rng=0
+    )
     assert not study.failures
     assert 0.5 < np.sqrt(study.mean()[name]) / found.standard_error < 2

@@ -3,15 +3,14 @@
 import math
 
 import numpy as np
+import offpolicy as op
 import polars as pl
 import pytest
 from logs import POLICY, frame, log_of, numbers, weighted
 from numpy.testing import assert_allclose
+from offpolicy import estimators as est
 from pytest import approx
 from scipy import optimize, stats
-
-import offpolicy as op
-from offpolicy import estimators as est
 
 DATA = frame()
 W, R = (DATA["t"] / DATA["p"]).to_numpy(), DATA["r"].to_numpy()
@@ -26,12 +25,20 @@ def test_standard_errors():
     found = op.evaluate(log_of(DATA), "t")
     assert found["IPW"].standard_error == approx(stats.sem(W * R))
     assert found["SNIPW"].standard_error == approx(ratio_error(W * R, W))
-    assert (found["IPW"].method, found["IPW"].high) == ("normal", approx((W * R).mean() + stats.norm.ppf(0.975) * stats.sem(W * R)))
+    assert (found["IPW"].method, found["IPW"].high) == (
+        "normal",
+        approx((W * R).mean() + stats.norm.ppf(0.975) * stats.sem(W * R)),
+    )
 
 
 @pytest.mark.parametrize("cluster", [None, "user"])
 def test_sample_weights_and_clusters_are_sums_by_unit(cluster):
-    units = DATA.with_row_index("row").with_columns(w=W * DATA["s"]).group_by(cluster or "row").agg(pl.sum("s", "w"), wr=(pl.col("w") * pl.col("r")).sum())
+    units = (
+        DATA.with_row_index("row")
+        .with_columns(w=W * DATA["s"])
+        .group_by(cluster or "row")
+        .agg(pl.sum("s", "w"), wr=(pl.col("w") * pl.col("r")).sum())
+    )
     found = op.evaluate(log_of(DATA, cluster=cluster, sample_weight="s"), "t")
     for name, denominator in (("IPW", units["s"].to_numpy()), ("SNIPW", units["w"].to_numpy())):
         assert found[name].value == approx(units["wr"].sum() / denominator.sum())
@@ -39,23 +46,31 @@ def test_sample_weights_and_clusters_are_sums_by_unit(cluster):
 
 
 def test_long_uneven_episodes_match_the_stepwise_means(monkeypatch):
-    log = log_of(frame(longest=9), episode="episode", step="step", cluster="user", sample_weight="s", discount=0.8)
+    log = log_of(
+        frame(longest=9), episode="episode", step="step", cluster="user", sample_weight="s", discount=0.8
+    )
     estimators = [op.SNIPW(per_decision=True), op.SNDR(op.Predictions("q", "v"))]
     exact = numbers(op.evaluate(log, "t", estimators, interval="normal", by="country"))
     monkeypatch.setattr("offpolicy.estimators.scores.EXACT_STEPS", 2)
-    assert_allclose(numbers(op.evaluate(log, "t", estimators, interval="normal", by="country")), exact, rtol=1e-10)
+    assert_allclose(
+        numbers(op.evaluate(log, "t", estimators, interval="normal", by="country")), exact, rtol=1e-10
+    )
 
 
 def test_bca_matches_scipy(rng):
     w, r = rng.lognormal(0, 0.7, 200), rng.exponential(size=200)
     found = op.evaluate(*weighted(w, r), interval="bootstrap", resamples=100_000, rng=0)["SNIPW"]
-    expected = stats.bootstrap((w, r), lambda w, r, axis: (w * r).sum(axis) / w.sum(axis), paired=True, n_resamples=100_000, rng=1).confidence_interval
+    expected = stats.bootstrap(
+        (w, r), lambda w, r, axis: (w * r).sum(axis) / w.sum(axis), paired=True, n_resamples=100_000, rng=1
+    ).confidence_interval
     assert (found.low, found.high) == approx(tuple(expected), abs=0.01 * (found.high - found.low) * 2)
 
 
 def betting_bound(x, delta):
     def excess(m):
-        best = optimize.minimize_scalar(lambda bet: -np.log1p(bet * (x / m - 1)).sum(), bounds=(0, 1 - 1e-9), options={"xatol": 1e-10})
+        best = optimize.minimize_scalar(
+            lambda bet: -np.log1p(bet * (x / m - 1)).sum(), bounds=(0, 1 - 1e-9), options={"xatol": 1e-10}
+        )
         return -best.fun + math.log(delta)
 
     return optimize.brentq(excess, 1e-9, x.mean())
@@ -79,7 +94,11 @@ def test_auto_follows_the_exact_concentration(spike, rng):
 
 def test_a_declared_cap_forbids_the_normal_interval_on_a_short_log():
     log = log_of(DATA, reward_range=(0, 1))
-    assert [op.evaluate(log, "t", max_weight=cap)["IPW"].method for cap in (None, 100, 1000)] == ["normal", "normal", "guaranteed"]
+    assert [op.evaluate(log, "t", max_weight=cap)["IPW"].method for cap in (None, 100, 1000)] == [
+        "normal",
+        "normal",
+        "guaranteed",
+    ]
 
 
 def test_a_cap_follows_only_from_what_is_declared():
@@ -119,7 +138,9 @@ def test_effective_size_by_step(rng):
 
 
 def test_biased_estimators_say_so():
-    found = op.evaluate(log_of(DATA), "t", {"DM": op.DM(op.Predictions("q", "v")), "clipped": op.IPW(2), "IPW": op.IPW()})
+    found = op.evaluate(
+        log_of(DATA), "t", {"DM": op.DM(op.Predictions("q", "v")), "clipped": op.IPW(2), "IPW": op.IPW()}
+    )
     assert [any("bias" in note for note in own.caveats) for own in found.values()] == [True, True, False]
 
 
@@ -129,8 +150,12 @@ def test_many_policies_metrics_and_segments_in_one_call():
     part = DATA.filter(country="FR", source=1)
     w, r, click = (part["t"] / part["p"]).to_numpy(), part["r"].to_numpy(), part["click"].to_numpy()
     own = found["SNIPW", "new", "r per click", ("FR", 1)]
-    assert (own.value, own.standard_error) == approx(((w * r).sum() / (w * click).sum(), ratio_error(w * r, w * click)))
-    assert found.select(estimator="IPW", policy="old", metric="click", segment=("FR", 1)).value == approx(click.mean())
+    assert (own.value, own.standard_error) == approx(
+        ((w * r).sum() / (w * click).sum(), ratio_error(w * r, w * click))
+    )
+    assert found.select(estimator="IPW", policy="old", metric="click", segment=("FR", 1)).value == approx(
+        click.mean()
+    )
     assert found.to_polars().shape[0] == len(found.to_pandas()) == 2 * 2 * 3 * 6
 
 
@@ -146,15 +171,25 @@ def test_formulas_without_a_peer():
     baseline = (excess * R).sum() / excess.sum()
     found = op.evaluate(log_of(DATA), "t", [est.OptimalBaseline(), est.LogSmoothing()])
     assert found["OptimalBaseline"].value == approx(baseline + (W * (R - baseline)).mean())
-    assert found["LogSmoothing"].value == approx(np.log1p(W * R / math.sqrt(len(W))).mean() * math.sqrt(len(W)))
+    assert found["LogSmoothing"].value == approx(
+        np.log1p(W * R / math.sqrt(len(W))).mean() * math.sqrt(len(W))
+    )
 
 
 def test_marginalised_estimators(rng):
     r, rho, d, q, v = rng.random((5, 200, 3))
     gamma, later = 0.9 ** np.arange(3), np.pad(v[:, 1:], ((0, 0), (0, 1)))
-    estimators = {"state": est.MarginalIPW(d, state_only=True), "normalised": est.MarginalIPW(d, normalize=True), "DR": est.MarginalDR(d, model=op.Predictions(q, v))}
+    estimators = {
+        "state": est.MarginalIPW(d, state_only=True),
+        "normalised": est.MarginalIPW(d, normalize=True),
+        "DR": est.MarginalDR(d, model=op.Predictions(q, v)),
+    }
     found = op.evaluate(*weighted(rho, r, discount=0.9), estimators)
-    expected = [(d * rho * r).mean(0) @ gamma, ((d * r).sum(0) / d.sum(0)) @ gamma, v[:, 0].mean() + (d * (r + 0.9 * later - q)).mean(0) @ gamma]
+    expected = [
+        (d * rho * r).mean(0) @ gamma,
+        ((d * r).sum(0) / d.sum(0)) @ gamma,
+        v[:, 0].mean() + (d * (r + 0.9 * later - q)).mean(0) @ gamma,
+    ]
     assert numbers(found)[:, 0] == approx(expected)
 
 
@@ -180,7 +215,9 @@ def test_a_guarantee_is_refused_without_its_grounds(log_options, policy, message
 
 def test_cluster_sizes_must_be_declared_for_a_guarantee():
     def method(**options):
-        return op.evaluate(log_of(DATA, reward_range=(0, 1), cluster="user", **options), "t", interval="guaranteed")["IPW"].method
+        return op.evaluate(
+            log_of(DATA, reward_range=(0, 1), cluster="user", **options), "t", interval="guaranteed"
+        )["IPW"].method
 
     assert (method(), method(max_cluster_size=40)) == ("approximate", "guaranteed")
     with pytest.raises(op.InputError, match="max_cluster_size=3"):
@@ -190,17 +227,38 @@ def test_cluster_sizes_must_be_declared_for_a_guarantee():
 @pytest.mark.parametrize("lazy", [False, True])
 def test_skipping_drops_whole_episodes_and_counts_them(lazy, small_batches):
     bad = pl.col("episode").is_in([3, 500]) & (pl.col("step") == 0)
-    dirty = DATA.with_columns(r=pl.when(~bad).then("r"), t=pl.when(pl.col("episode") == 9).then(7.0).otherwise("t"))
+    dirty = DATA.with_columns(
+        r=pl.when(~bad).then("r"), t=pl.when(pl.col("episode") == 9).then(7.0).otherwise("t")
+    )
     clean = DATA.filter(~pl.col("episode").is_in([3, 9, 500]))
-    found = op.evaluate(log_of(dirty.lazy() if lazy else dirty, episode="episode", step="step", bad_rows="skip"), "t", by="country")
-    assert_allclose(numbers(found), numbers(op.evaluate(log_of(clean, episode="episode", step="step"), "t", by="country")))
+    found = op.evaluate(
+        log_of(dirty.lazy() if lazy else dirty, episode="episode", step="step", bad_rows="skip"),
+        "t",
+        by="country",
+    )
+    assert_allclose(
+        numbers(found), numbers(op.evaluate(log_of(clean, episode="episode", step="step"), "t", by="country"))
+    )
     assert found["DE"].diagnostics.skipped_rows == len(DATA) - len(clean)
     assert "skipped" in repr(found)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"interval": "wide"}, {"confidence": 95}, {"confidence": math.nan}, {"resamples": 0}, {"resamples": 10**12}, {"max_weight": 0.5}, {"by": "nation"}, {"estimators": [op.IPW]}, {"estimators": [op.IPW(), op.IPW(2)]}, {"estimators": [op.IPW(-1)]}, {"estimators": [op.DR(op.Predictions("q", "v")), op.DM("q")]}, {"interval": "bootstrap", "rng": "x"}],
+    [
+        {"interval": "wide"},
+        {"confidence": 95},
+        {"confidence": math.nan},
+        {"resamples": 0},
+        {"resamples": 10**12},
+        {"max_weight": 0.5},
+        {"by": "nation"},
+        {"estimators": [op.IPW]},
+        {"estimators": [op.IPW(), op.IPW(2)]},
+        {"estimators": [op.IPW(-1)]},
+        {"estimators": [op.DR(op.Predictions("q", "v")), op.DM("q")]},
+        {"interval": "bootstrap", "rng": "x"},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(op.InputError):

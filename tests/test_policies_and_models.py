@@ -1,11 +1,14 @@
 """Every form of policy against its dense array, and models against known truths."""
 
 import numpy as np
+import offpolicy as op
 import pandas as pd
 import polars as pl
 import pytest
 from logs import ACTIONS, POLICY, PREDICTIONS, draw, frame, log_of, numbers, softmax
 from numpy.testing import assert_allclose
+from offpolicy import estimators as est
+from offpolicy import policies
 from pytest import approx
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -16,16 +19,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-import offpolicy as op
-from offpolicy import estimators as est
-from offpolicy import policies
-
-DATA = frame().with_columns(ids=pl.lit([3, 2, 1, 0]), reversed=pl.concat_list(POLICY[::-1]), listed=pl.concat_list(POLICY))
+DATA = frame().with_columns(
+    ids=pl.lit([3, 2, 1, 0]), reversed=pl.concat_list(POLICY[::-1]), listed=pl.concat_list(POLICY)
+)
 DENSE, ROWS = DATA[POLICY].to_numpy(), len(DATA)
 TABLE = np.array([[0.1, 0.2, 0.3, 0.4], [0.5, 0.5, 0, 0]])
 CLASSIFIER = LogisticRegression().fit(DATA[["x", "s"]].to_pandas(), DATA["a"])
 CHANCES = CLASSIFIER.predict_proba(DATA[["x", "s"]].to_pandas())
-SPARSE_TABLE = pd.DataFrame([(side, action, p) for (side, action), p in np.ndenumerate(TABLE) if p], columns=["source", "item", "probability"])
+SPARSE_TABLE = pd.DataFrame(
+    [(side, action, p) for (side, action), p in np.ndenumerate(TABLE) if p],
+    columns=["source", "item", "probability"],
+)
 
 
 @pytest.mark.parametrize(
@@ -53,12 +57,23 @@ def test_a_policy_equals_its_dense_form(policy, dense, lazy, small_batches):
     found = op.evaluate(log, policy, estimators, rng=0)
     assert_allclose(numbers(found), numbers(op.evaluate(log, dense, estimators, rng=0)))
     w = dense[np.arange(ROWS), DATA["a"]] / DATA["p"].to_numpy()
-    assert found["given"].value == approx(np.mean((dense * DATA[PREDICTIONS].to_numpy()).sum(1) + w * (DATA["r"] - DATA["q"]).to_numpy()))
+    assert found["given"].value == approx(
+        np.mean((dense * DATA[PREDICTIONS].to_numpy()).sum(1) + w * (DATA["r"] - DATA["q"]).to_numpy())
+    )
 
 
 def test_candidates_that_vary_by_row():
-    data = {"r": [1, 2], "p": [0.5, 0.25], "a": ["x", "z"], "offered": [["x", "y"], ["w", "y", "z"]], "chances": [[0.25, 0.75], [0.5, 0.0, 0.5]]}
-    assert op.evaluate(log_of(pd.DataFrame(data)), policies.Candidates("offered", "chances"))["IPW"].value == (0.5 + 4) / 2
+    data = {
+        "r": [1, 2],
+        "p": [0.5, 0.25],
+        "a": ["x", "z"],
+        "offered": [["x", "y"], ["w", "y", "z"]],
+        "chances": [[0.25, 0.75], [0.5, 0.0, 0.5]],
+    }
+    assert (
+        op.evaluate(log_of(pd.DataFrame(data)), policies.Candidates("offered", "chances"))["IPW"].value
+        == (0.5 + 4) / 2
+    )
     with pytest.raises(op.InputError, match=r"among the row's candidates.*'q' in row 1"):
         op.evaluate(log_of(data | {"a": ["x", "q"]}), policies.Candidates("offered"))
 
@@ -96,13 +111,20 @@ def test_any_model_recovers_the_value(model):
     log = log_of(DATA, reward="click", context=["x", "country"])
     found = op.evaluate(log, POLICY, [op.DM(model), op.DR(model), est.MRDR(model)], rng=0)
     assert numbers(found)[:, 0] == approx([DATA["v"].mean()] * 3, abs=0.04)
-    assert numbers(found).tolist() == numbers(op.evaluate(log, POLICY, [op.DM(model), op.DR(model), est.MRDR(model)], rng=0)).tolist()
+    assert (
+        numbers(found).tolist()
+        == numbers(op.evaluate(log, POLICY, [op.DM(model), op.DR(model), est.MRDR(model)], rng=0)).tolist()
+    )
 
 
 def test_text_context_is_categorical():
-    data = DATA.with_columns(r=pl.col("country").replace_strict({"DE": 5.0, "FR": -1.0, "US": 2.0}) + pl.col("a"))
+    data = DATA.with_columns(
+        r=pl.col("country").replace_strict({"DE": 5.0, "FR": -1.0, "US": 2.0}) + pl.col("a")
+    )
     expected = (data["r"] - data["a"]).mean() + 1.5
-    assert op.evaluate(log_of(data, context="country"), op.Uniform(4), [op.DM(LinearRegression())])["DM"].value == approx(expected)
+    assert op.evaluate(log_of(data, context="country"), op.Uniform(4), [op.DM(LinearRegression())])[
+        "DM"
+    ].value == approx(expected)
 
 
 def test_mrdr_weights():
@@ -136,7 +158,9 @@ def test_one_reward_class_gives_a_constant():
 
 def test_missing_context_names_its_row():
     data = DATA.with_columns(x=pl.when(pl.int_range(ROWS) != 17).then("x"))
-    assert op.evaluate(log_of(data, context="x"), POLICY, [op.DR(HistGradientBoostingRegressor(max_iter=5))]).reliable
+    assert op.evaluate(
+        log_of(data, context="x"), POLICY, [op.DR(HistGradientBoostingRegressor(max_iter=5))]
+    ).reliable
     with pytest.raises(op.InputError, match=r"'x'.* in row 17"):
         op.evaluate(log_of(data, context="x"), POLICY, [op.DR(Ridge())])
 
@@ -147,14 +171,20 @@ def test_fitted_q_evaluation_is_exact_on_a_deterministic_chain(rng):
     states = np.pad(actions.cumsum(1)[:, :-1], ((0, 0), (1, 0)))
     log = op.Log(reward=states, propensity=0.5, action=actions, context=states, discount=0.5)
     model = DecisionTreeRegressor()
-    found = op.evaluate(log, np.broadcast_to([0.2, 0.8], (600, 4, 2)), [op.DM(model), op.DR(model), op.SNDR(model)], rng=0)
+    found = op.evaluate(
+        log, np.broadcast_to([0.2, 0.8], (600, 4, 2)), [op.DM(model), op.DR(model), op.SNDR(model)], rng=0
+    )
     assert numbers(found)[:, 0] == approx([sum(0.8 * step * 0.5**step for step in range(4))] * 3)
 
 
 def test_a_model_of_a_continuous_action(rng):
     x, action = rng.normal(size=(2, 500))
-    log = op.Log(reward=x + 2 * action, density=np.exp(-(action**2) / 2) / np.sqrt(2 * np.pi), action=action, context=x)
-    assert op.evaluate(log, policies.Kernel(x, 0.5), [op.DR(LinearRegression())])["DR"].value == approx(3 * x.mean())
+    log = op.Log(
+        reward=x + 2 * action, density=np.exp(-(action**2) / 2) / np.sqrt(2 * np.pi), action=action, context=x
+    )
+    assert op.evaluate(log, policies.Kernel(x, 0.5), [op.DR(LinearRegression())])["DR"].value == approx(
+        3 * x.mean()
+    )
 
 
 @pytest.mark.parametrize("calibrate", [False, True])
@@ -162,7 +192,13 @@ def test_estimated_propensities_and_weights(calibrate, rng):
     x = rng.normal(size=(20_000, 1))
     action = draw(softmax(x * [0.5, -0.5]), rng)
     reward, before = x[:, 0] + action, action.copy()
-    log = op.Log(reward=reward, propensity=op.EstimatedPropensity(LogisticRegression(), calibrate=calibrate), action=action, context=x, reward_range=(-9, 9))
+    log = op.Log(
+        reward=reward,
+        propensity=op.EstimatedPropensity(LogisticRegression(), calibrate=calibrate),
+        action=action,
+        context=x,
+        reward_range=(-9, 9),
+    )
     found = op.evaluate(log, op.Deterministic(1), [op.SNIPW()], rng=0)
     assert reward[action == 1].mean() < 0.7
     assert found["SNIPW"].value == approx(1, abs=0.06)
@@ -175,5 +211,10 @@ def test_estimated_propensities_and_weights(calibrate, rng):
 def test_classifier_weights_need_no_propensities(rng):
     x = rng.integers(2, size=20_000)
     action = (rng.random(len(x)) < 0.2 + 0.6 * x).astype(int)
-    found = op.evaluate(op.Log(reward=x + action, action=action, context=x), op.EpsilonGreedy(1, 0.2, 2), [est.ClassifierIPW(DecisionTreeClassifier(), normalize=True)], rng=0)
+    found = op.evaluate(
+        op.Log(reward=x + action, action=action, context=x),
+        op.EpsilonGreedy(1, 0.2, 2),
+        [est.ClassifierIPW(DecisionTreeClassifier(), normalize=True)],
+        rng=0,
+    )
     assert found["ClassifierIPW"].value == approx(0.5 + 0.9, abs=0.03)

@@ -1,4 +1,4 @@
-"""Off-policy evaluation: how another policy would have done, how sure we are, and which estimator to trust."""
+"""Off-policy evaluation: how another policy would have done, how sure we are, and what to trust."""
 
 from __future__ import annotations
 
@@ -39,11 +39,55 @@ _LAZY = {
 _LAZY_MODULES = ("convert", "datasets", "plot", "report", "risk", "selection")
 
 __all__ = [
-    "DM", "DR", "IPW", "IQR", "SNDR", "SNIPW", "CVaR", "Choice", "DRos", "Deterministic", "Entropy", "EpsilonGreedy",
-    "EstimatedPropensity", "Estimator", "Files", "InputError", "Log", "Mean", "Model", "PolicyTable", "Predictions", "Quantile", "Ratio",
-    "ReliabilityWarning", "Softmax", "Study", "Summary", "SwitchDR", "Task", "Tuned", "Uniform", "Variance", "ab_tasks", "compare", "convert",
-    "datasets", "distribution", "estimators", "evaluate", "forecast", "get_threads", "ieoe", "plot", "policies", "report", "risk", "selection",
-    "set_threads", "summarize",
+    "DM",
+    "DR",
+    "IPW",
+    "IQR",
+    "SNDR",
+    "SNIPW",
+    "CVaR",
+    "Choice",
+    "DRos",
+    "Deterministic",
+    "Entropy",
+    "EpsilonGreedy",
+    "EstimatedPropensity",
+    "Estimator",
+    "Files",
+    "InputError",
+    "Log",
+    "Mean",
+    "Model",
+    "PolicyTable",
+    "Predictions",
+    "Quantile",
+    "Ratio",
+    "ReliabilityWarning",
+    "Softmax",
+    "Study",
+    "Summary",
+    "SwitchDR",
+    "Task",
+    "Tuned",
+    "Uniform",
+    "Variance",
+    "ab_tasks",
+    "compare",
+    "convert",
+    "datasets",
+    "distribution",
+    "estimators",
+    "evaluate",
+    "forecast",
+    "get_threads",
+    "ieoe",
+    "plot",
+    "policies",
+    "report",
+    "risk",
+    "selection",
+    "set_threads",
+    "summarize",
 ]
 
 if not TYPE_CHECKING:
@@ -53,7 +97,9 @@ if not TYPE_CHECKING:
             return importlib.import_module(f"{__name__}.{name}")
         for module, names in _LAZY.items():
             if name in names:
-                return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{module}"), name))
+                return globals().setdefault(
+                    name, getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                )
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -14,9 +14,29 @@ _Pair: TypeAlias = tuple[Floats, Floats]
 _Membership: TypeAlias = tuple[Codes, int] | None
 
 __all__ = [
-    "VERSION", "Cdf", "Evidence", "Plan", "band_bounds", "bca", "bin_masses", "draw_counts", "drift_deviations", "equal_count_edges",
-    "factorize", "fit_steps", "get_threads", "group_rows", "histogram", "key_point_band", "merge_histograms", "merge_sketches", "merge_steps",
-    "normal_quantile", "set_threads", "sketch_bounds", "sort_pairs",
+    "VERSION",
+    "Cdf",
+    "Evidence",
+    "Plan",
+    "band_bounds",
+    "bca",
+    "bin_masses",
+    "draw_counts",
+    "drift_deviations",
+    "equal_count_edges",
+    "factorize",
+    "fit_steps",
+    "get_threads",
+    "group_rows",
+    "histogram",
+    "key_point_band",
+    "merge_histograms",
+    "merge_sketches",
+    "merge_steps",
+    "normal_quantile",
+    "set_threads",
+    "sketch_bounds",
+    "sort_pairs",
 ]
 
 VERSION: str
@@ -44,7 +64,15 @@ class Plan:
     def estimates(self, lines: Floats) -> Floats: ...
     def values(self, arrays: Any, node: int, length: int, exponent: float) -> Floats: ...
     def power_sums(self, arrays: Any, whole: Floats, formulas: Sequence[int]) -> Floats: ...
-    def resample(self, arrays: Any, own: Floats, terms: Sequence[int], seeds: Sequence[int], ids: NDArray[np.uint64], size: int | None) -> Floats:
+    def resample(
+        self,
+        arrays: Any,
+        own: Floats,
+        terms: Sequence[int],
+        seeds: Sequence[int],
+        ids: NDArray[np.uint64],
+        size: int | None,
+    ) -> Floats:
         """`size` is a number of draws; 0 for as many as there are units; `None` for Poisson counts."""
     def merge_replicates(self, first: _Pair, second: _Pair, terms: Sequence[int]) -> Floats:
         """Each side is (moments, replicates)."""
@@ -84,21 +112,41 @@ class Evidence:
 def get_threads() -> int: ...
 def set_threads(count: int) -> None: ...
 def factorize(keys: NDArray[np.int64]) -> tuple[Codes, Offsets]: ...
-def group_rows(codes: Codes, groups: int, steps: Floats | None = None) -> tuple[Offsets | None, Offsets, Offsets]:
+def group_rows(
+    codes: Codes, groups: int, steps: Floats | None = None
+) -> tuple[Offsets | None, Offsets, Offsets]:
     """The rows' order (`None` if they are in order), the groups' offsets, and the rows that repeat a step."""
+
 def draw_counts(units: int, size: int, seed: int, id: int) -> Codes: ...
 def merge_steps(first: Floats, second: Floats) -> Floats: ...
 def fit_steps(sums: Floats, steps: int) -> Floats: ...
 def sort_pairs(values: Floats, payloads: Floats) -> _Pair: ...
 def equal_count_edges(sorted: Floats, parts: int) -> Floats: ...
-def bin_masses(bins: Codes, weights: Floats, units: _Membership, bin_count: int, ids: tuple[int, int], seed: int, poisson: bool) -> Floats:
+def bin_masses(
+    bins: Codes,
+    weights: Floats,
+    units: _Membership,
+    bin_count: int,
+    ids: tuple[int, int],
+    seed: int,
+    poisson: bool,
+) -> Floats:
     """`ids` is the first replicate and the number of them."""
-def bca(estimate: float, replicates: Floats, power_sums: Sequence[float], delta: float) -> tuple[float, float, bool]: ...
+
+def bca(
+    estimate: float, replicates: Floats, power_sums: Sequence[float], delta: float
+) -> tuple[float, float, bool]: ...
 def normal_quantile(probability: float) -> float: ...
-def drift_deviations(episodes: tuple[Floats, Codes, Floats], design: Floats, coefficients: Floats, replicates: int, seed: int) -> Floats: ...
-def histogram(values: Floats, weights: Floats, edges: Floats, cap: float | None, is_sorted: bool) -> _Pair: ...
+def drift_deviations(
+    episodes: tuple[Floats, Codes, Floats], design: Floats, coefficients: Floats, replicates: int, seed: int
+) -> Floats: ...
+def histogram(
+    values: Floats, weights: Floats, edges: Floats, cap: float | None, is_sorted: bool
+) -> _Pair: ...
 def merge_histograms(first: _Pair, second: _Pair) -> _Pair: ...
 def merge_sketches(entries: Floats) -> Floats: ...
 def sketch_bounds(entries: Floats, deltas: Floats, largest_weights: Floats, anytime: bool) -> Floats: ...
 def band_bounds(worst: Cdf, best: Cdf, named: _Named, support: Floats | None) -> Range: ...
-def key_point_band(held_out: Sequence[Floats], kept: Sequence[Floats], range: Range, keys: int, delta: float, seed: int) -> tuple[_Pair, _Pair]: ...
+def key_point_band(
+    held_out: Sequence[Floats], kept: Sequence[Floats], range: Range, keys: int, delta: float, seed: int
+) -> tuple[_Pair, _Pair]: ...

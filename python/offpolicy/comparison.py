@@ -22,7 +22,6 @@ from .results import Estimate, Evaluation
 from .risk.statistics import Mean, Statistic
 
 
-
 @dataclass(frozen=True, repr=False)
 class Lift(Estimate):
     """A policy's gain over the baseline."""
@@ -37,10 +36,13 @@ class Lift(Estimate):
 
     @property
     def verdict(self) -> str:
-        """`"better"`, `"worse"` or `"cannot tell"`. An unreliable lift decides nothing unless it is guaranteed."""
-        if self.reliable or (self.method in ("guaranteed", "anytime") and self.diagnostics.mean_weight - 1 <= 4 * self.diagnostics.mean_weight_error + 1e-4):
-            if self.low > 0 or self.high < 0:
-                return "better" if self.assured > 0 else "worse"
+        """`"better"`, `"worse"` or `"cannot tell"`.
+
+        An unreliable lift decides nothing unless it is guaranteed.
+        """
+        is_guaranteed = self.method in ("guaranteed", "anytime") and not self.diagnostics.has_excess_weight
+        if (self.reliable or is_guaranteed) and (self.low > 0 or self.high < 0):
+            return "better" if self.assured > 0 else "worse"
         return "cannot tell"
 
     @property
@@ -96,7 +98,9 @@ class _Listed:
     def estimate(self, segment: int, index: int) -> Estimate:
         return self.lifts[index]
 
-    def diagnostics(self, segments: Sequence[int], cells: Sequence[int]) -> dict[tuple[Any, ...], Diagnostics]:
+    def diagnostics(
+        self, segments: Sequence[int], cells: Sequence[int]
+    ) -> dict[tuple[Any, ...], Diagnostics]:
         return {tuple(self.keys[cell].values()): self.lifts[cell].diagnostics for cell in cells}
 
 
@@ -141,23 +145,45 @@ def compare(
         raise InputError("Give at least one policy besides the baseline.")
     if statistic != Mean():
         if by is not None or estimator != SNIPW():
-            raise InputError("Statistics other than the mean take no estimator, and no segments: filter the log instead.")
+            raise InputError(
+                "Statistics other than the mean take no estimator, and no segments: filter the log instead."
+            )
         from .risk.lifts import risk_lifts
 
-        found = risk_lifts(log, contenders, baseline, statistic, relative, interval, delta, resamples, max_weight, rng)
+        found = risk_lifts(
+            log, contenders, baseline, statistic, relative, interval, delta, resamples, max_weight, rng
+        )
         lifts = [Lift(**vars(estimate), direction=statistic.direction) for estimate in found]
         for lift in filter(lambda lift: not lift.reliable, lifts):
-            warnings.warn(f"{lift.label} is unreliable. {' '.join(lift.reasons)}", ReliabilityWarning, stacklevel=2)
+            warnings.warn(
+                f"{lift.label} is unreliable. {' '.join(lift.reasons)}", ReliabilityWarning, stacklevel=2
+            )
         return Comparison(_Listed(lifts))
 
     base = object()
     designer = Designer(log, {**contenders, base: baseline}, max_weight=max_weight, by=by, rng=rng)
     for metric in log.metrics:
         of_metric = {"metric": metric} if len(log.metrics) > 1 else {}
-        against = designer.arm(SNIPW() if baseline is LOGGER else estimator, base, metric, {"policy": "the baseline", **of_metric})
+        against = designer.arm(
+            SNIPW() if baseline is LOGGER else estimator,
+            base,
+            metric,
+            {"policy": "the baseline", **of_metric},
+        )
         for name in contenders:
             key = {"policy": name, **of_metric}
             designer.add_lift(key, designer.arm(estimator, name, metric, key), against, relative)
     segments, moments, weights = first_pass(designer)
     delta /= len(designer.design.cells) * designer.reader.segment_count
-    return Comparison(conclude(designer.design, segments, moments, weights, LogPasses(designer, moments), interval, delta, resamples))
+    return Comparison(
+        conclude(
+            designer.design,
+            segments,
+            moments,
+            weights,
+            LogPasses(designer, moments),
+            interval,
+            delta,
+            resamples,
+        )
+    )

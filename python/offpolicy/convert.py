@@ -23,12 +23,22 @@ def from_obp(feedback: Mapping[str, Any], **options: Any) -> Log:
     `options` go to `Log`. Slates become episodes, with each slot's probability given the slots before it.
     """
     _require(feedback, ("reward", "action"), "OBP bandit_feedback")
-    roles = {"propensity": "pscore", "action": "action", "position": "position", "context": "context", "logger": "stratum_idx"}
-    given = {role: feedback.get(key) for role, key in roles.items()}
+    roles = {
+        "propensity": "pscore",
+        "action": "action",
+        "position": "position",
+        "context": "context",
+        "logger": "stratum_idx",
+    }
+    given: dict[str, Any] = {role: feedback.get(key) for role, key in roles.items()}
     if "slate_id" in feedback:
         _require(feedback, ("pscore_cascade",), "OBP slate feedback")
         shape = (len(np.unique(feedback["slate_id"])), -1)
-        given = {"propensity": slot_probabilities(np.reshape(feedback["pscore_cascade"], shape)), "action": np.reshape(feedback["action"], shape), "context": given["context"]}
+        given = {
+            "propensity": slot_probabilities(np.reshape(feedback["pscore_cascade"], shape)),
+            "action": np.reshape(feedback["action"], shape),
+            "context": given["context"],
+        }
         return Log(reward=np.reshape(feedback["reward"], shape), **given | options)
     if np.asarray(feedback["action"]).dtype.kind == "f":
         given["density"] = given.pop("propensity")
@@ -50,7 +60,10 @@ def from_scope_rl(dataset: Mapping[str, Any], **options: Any) -> Log:
         values = np.asarray(dataset[key])
         return values.reshape(-1, dataset["step_per_trajectory"], *values.shape[1:])
 
-    given = {"action": episodes("action"), "context": None if dataset.get("state") is None else episodes("state")}
+    given = {
+        "action": episodes("action"),
+        "context": None if dataset.get("state") is None else episodes("state"),
+    }
     if dataset.get("action_type") == "continuous":
         density = episodes("pscore")
         given["density"] = density.prod(2) if density.ndim == 3 else density
@@ -60,18 +73,25 @@ def from_scope_rl(dataset: Mapping[str, Any], **options: Any) -> Log:
 
 
 def from_vw(path: Any, *, format: str | None = None, **options: Any) -> Log:
-    """Vowpal Wabbit's text (`format="vw"`) or `"dsjson"` logs; by default, dsjson if the suffix has "json".
+    """Vowpal Wabbit's text (`format="vw"`) or `"dsjson"` logs; by default, from the suffix.
 
-    The reward is minus the cost. `Uniform("n_actions")` is the uniform policy, where the log lists the actions.
+    The reward is minus the cost. `Uniform("n_actions")` is the uniform policy, where the log lists the
+    actions.
     """
-    format = format or ("dsjson" if "json" in str(path).rpartition("/")[2].partition(".")[2].lower() else "vw")
-    given = {"reward": "reward", "propensity": "propensity", "action": "action"}
+    format = format or (
+        "dsjson" if "json" in str(path).rpartition("/")[2].partition(".")[2].lower() else "vw"
+    )
+    given: dict[str, Any] = {"reward": "reward", "propensity": "propensity", "action": "action"}
     log = Log(Files(path, format=format), **given | options)
     weights = dropping_weights(log.source) if format == "dsjson" and "sample_weight" not in options else None
     return log if weights is None else Log(log.source, **given | options, sample_weight=weights)
 
 
 def dropping_weights(source: Source) -> str | None:
-    """A dsjson log's column of sample weights. They cost the guarantee, so only if some events were dropped."""
+    """A dsjson log's sample weights. They cost the guarantee, so only if some events were dropped."""
     field = Field("sample_weight", "sample_weight")
-    return field.column if source.reduce([field], (), lambda batch: bool((batch.numbers(field) != 1).any()), max) else None
+    return (
+        field.column
+        if source.reduce([field], (), lambda batch: bool((batch.numbers(field) != 1).any()), max)
+        else None
+    )

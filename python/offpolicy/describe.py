@@ -27,13 +27,16 @@ def describe(value: Any) -> str:
         return repr(value)
     if isinstance(value, PolicyTable):
         columns = [to_series(value.columns[key]).cast(str).to_list() for key in sorted(value.columns)]
-        return f"PolicyTable({digest(repr(sorted(zip(*columns, value.probabilities.tolist(), strict=True))).encode())})"
+        rows = sorted(zip(*columns, value.probabilities.tolist(), strict=True))
+        return f"PolicyTable({digest(repr(rows).encode())})"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key!r}: {describe(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple) and (len(value) <= 64 or isinstance(value[0], str)):
         return "[" + ", ".join(map(describe, value)) + "]"
     if dataclasses.is_dataclass(value):
-        return name + describe({entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value)})
+        return name + describe(
+            {entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value)}
+        )
     if hasattr(value, "get_params"):
         return name + describe(value.get_params(deep=False))
     if hasattr(value, "dist"):

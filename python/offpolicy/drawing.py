@@ -24,7 +24,7 @@ _DASHES = ("-", "--", "-.", ":")
 
 
 def text(label: Any) -> str:
-    """Matplotlib would read dollars as mathematics, and drop a legend entry that starts with an underscore."""
+    """Matplotlib reads dollars as mathematics, and drops a legend entry that starts with `_`."""
     plain = printable(label).replace("$", r"\$")
     return " " + plain if plain.startswith("_") else plain
 
@@ -49,7 +49,9 @@ def intervals(estimates: Sequence[Estimate], ax: Any = None) -> Any:
     numbers = np.array([(own.low, own.value, own.high) for own in estimates])
     finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
     reach = 0.1 * (np.ptp(finite) or 1)
-    for row, (own, (low, value, high)) in enumerate(zip(estimates, numbers.clip(finite.min() - reach, finite.max() + reach), strict=True)):
+    for row, (own, (low, value, high)) in enumerate(
+        zip(estimates, numbers.clip(finite.min() - reach, finite.max() + reach), strict=True)
+    ):
         colour = "C0" if own.reliable else "C3"
         ax.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
         for end, place, arrow in ((own.low, low, "<"), (own.high, high, ">")):
@@ -62,7 +64,13 @@ def intervals(estimates: Sequence[Estimate], ax: Any = None) -> Any:
 def cdfs(curves: Mapping[str, StepCDF], band: Band | None, ax: Any = None) -> Any:
     ax = axes(ax, "return", "probability of at most this return")
     points = np.unique([curve.quantile(np.linspace(0, 1, _POINTS)) for curve in curves.values()])
-    ends = [] if band is None else [end for edge in (band.worst, band.best) for end in edge.core.values[[0, -1]] if np.isfinite(end)]
+    ends = (
+        []
+        if band is None
+        else [
+            end for edge in (band.worst, band.best) for end in edge.core.values[[0, -1]] if np.isfinite(end)
+        ]
+    )
     low, high = min([points[0], *ends]), max([points[-1], *ends])
     margin = 0.03 * (high - low or 1)
     points = np.union1d(points, np.append(np.linspace(low - margin, high + margin, _POINTS), ends))
@@ -70,9 +78,22 @@ def cdfs(curves: Mapping[str, StepCDF], band: Band | None, ax: Any = None) -> An
         ax.step(points, curve.cdf(points), dashes, where="post", color=colour, label=text(name))
     if band is not None:
         label = f"{100 * band.confidence:.4g}% band ({band.method})"
-        ax.fill_between(points, band.lower(points), band.upper(points), step="post", color="C0", alpha=0.2, linewidth=0, label=label)
+        ax.fill_between(
+            points,
+            band.lower(points),
+            band.upper(points),
+            step="post",
+            color="C0",
+            alpha=0.2,
+            linewidth=0,
+            label=label,
+        )
     ax.legend(loc="upper left")
     return ax
+
+
+def effective_size(diagnostics: Diagnostics) -> str:
+    return f"Effective sample size {diagnostics.effective_sample_size:,.0f} of {diagnostics.units:,}"
 
 
 def largest_weights(diagnostics: Diagnostics, ax: Any = None) -> Any:
@@ -80,12 +101,14 @@ def largest_weights(diagnostics: Diagnostics, ax: Any = None) -> Any:
     weights = [weight for weight in diagnostics.largest_weights if 0 < weight < np.inf] or [1.0]
     ax.loglog(np.arange(1, len(weights) + 1), weights, "o", markersize=4, label="largest weights")
     ax.axhline(1, color="0.35", linestyle="--", label="expected mean")
-    ax.set_title(f"Effective sample size {diagnostics.effective_sample_size:,.0f} of {diagnostics.units:,}")
+    ax.set_title(effective_size(diagnostics))
     ax.legend()
     return ax
 
 
-def ribbons(x: Sequence[float], series: Mapping[str, Sequence[Estimate]], x_label: str, y_label: str, ax: Any = None) -> Any:
+def ribbons(
+    x: Sequence[float], series: Mapping[str, Sequence[Estimate]], x_label: str, y_label: str, ax: Any = None
+) -> Any:
     ax = axes(ax, x_label, y_label)
     for index, (name, estimates) in enumerate(series.items()):
         low, value, high = np.array([(own.low, own.value, own.high) for own in estimates]).T
@@ -98,9 +121,26 @@ def ribbons(x: Sequence[float], series: Mapping[str, Sequence[Estimate]], x_labe
 
 def bars(table: Table, ax: Any = None) -> Any:
     ax, name = axes(ax, table.plotted, rows=len(table.rows)), table.plotted
-    values = np.array([[row[name], row.get(f"{name}_low", row[name]), row.get(f"{name}_high", row[name])] for row in table.rows]).T
-    ax.barh(range(len(table.rows)), values[0], xerr=np.nan_to_num(abs(values[1:] - values[0]), posinf=0), color="C0", alpha=0.7)
-    _rows(ax, [" · ".join(str(row[key]) for key in ("estimator", "hyperparameter") if key in row) for row in table.rows])
+    values = np.array(
+        [
+            [row[name], row.get(f"{name}_low", row[name]), row.get(f"{name}_high", row[name])]
+            for row in table.rows
+        ]
+    ).T
+    ax.barh(
+        range(len(table.rows)),
+        values[0],
+        xerr=np.nan_to_num(abs(values[1:] - values[0]), posinf=0),
+        color="C0",
+        alpha=0.7,
+    )
+    _rows(
+        ax,
+        [
+            " · ".join(str(row[key]) for key in ("estimator", "hyperparameter") if key in row)
+            for row in table.rows
+        ],
+    )
     return ax
 
 
@@ -112,9 +152,16 @@ def _log_span(errors: Mapping[str, Floats]) -> Floats:
 
 def error_cdfs(errors: Mapping[str, Floats], z_max: float | None, ax: Any = None) -> Any:
     ax = axes(ax, "squared error", "share of seeds with at most this error")
-    points = np.logspace(*_log_span(errors), _POINTS) if z_max is None else np.linspace(0, z_max, _POINTS)
+    low, high = _log_span(errors)
+    points = np.logspace(low, high, _POINTS) if z_max is None else np.linspace(0, z_max, _POINTS)
     for (name, own), dashes in zip(errors.items(), cycle(_DASHES)):
-        ax.step(points, np.searchsorted(np.sort(own), points, "right") / len(own), dashes, where="post", label=text(name))
+        ax.step(
+            points,
+            np.searchsorted(np.sort(own), points, "right") / len(own),
+            dashes,
+            where="post",
+            label=text(name),
+        )
     ax.set(xscale="log" if z_max is None else "linear", ylim=(-0.02, 1.02))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
@@ -126,8 +173,12 @@ def error_densities(errors: Mapping[str, Floats], ax: Any = None) -> Any:
     ax, (low, high) = axes(ax, "squared error", "density of its logarithm"), _log_span(errors)
     edges = np.linspace(low, high + 0.5, 201)
     for (name, own), dashes in zip(errors.items(), cycle(_DASHES)):
-        counts = np.histogram(np.log10(own[(own > 0) & (own < np.inf)]), edges)[0] / (len(own) * (edges[1] - edges[0]))
-        ax.semilogx(10 ** ((edges[1:] + edges[:-1]) / 2), gaussian_filter1d(counts, 5), dashes, label=text(name))
+        counts = np.histogram(np.log10(own[(own > 0) & (own < np.inf)]), edges)[0] / (
+            len(own) * (edges[1] - edges[0])
+        )
+        ax.semilogx(
+            10 ** ((edges[1:] + edges[:-1]) / 2), gaussian_filter1d(counts, 5), dashes, label=text(name)
+        )
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
@@ -138,7 +189,9 @@ def errors_against(values: list[Any], errors: Floats, name: str, estimator: str,
         ax.scatter(values, errors, s=14, alpha=0.6)
         ax.set_xscale("log" if 0 < 50 * min(values) < max(values) else "linear")
     else:
-        kinds = sorted(set(values), key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value)))
+        kinds = sorted(
+            set(values), key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value))
+        )
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
         ax.scatter(np.array([kinds.index(value) for value in values]) + jitter, errors, s=14, alpha=0.6)
         ax.set_xticks(range(len(kinds)), list(map(text, kinds)))

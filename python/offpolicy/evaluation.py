@@ -26,7 +26,11 @@ def design_values(log: Log, policy: Any, estimators: Estimators, **options: Any)
     for name in designer.targets:
         for metric in log.metrics:
             for label, estimator in by_name.items():
-                key = {"estimator": label, **({"policy": name} if several else {}), **({"metric": metric} if len(log.metrics) > 1 else {})}
+                key = {
+                    "estimator": label,
+                    **({"policy": name} if several else {}),
+                    **({"metric": metric} if len(log.metrics) > 1 else {}),
+                }
                 designer.add_value(key, designer.arm(estimator, name, metric, key))
     return designer
 
@@ -37,7 +41,7 @@ def first_pass(designer: Designer) -> tuple[list[Any] | None, Moments, Assessmen
     moments = reader.summarize(designer.plan)
     skipped = reader.skipped_rows(moments.rows.sum()) if reader.log.skips_bad_rows else 0
     weights = Assessment(designer.design.weightings, moments, designer.plan.shape.kept, skipped)
-    return reader.segments and reader.segments.labels, moments, weights
+    return None if reader.segments is None else reader.segments.labels, moments, weights
 
 
 def evaluate(
@@ -74,4 +78,15 @@ def evaluate(
     delta = check_options(interval, confidence, resamples)
     designer = design_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
     segments, moments, weights = first_pass(designer)
-    return Evaluation(conclude(designer.design, segments, moments, weights, LogPasses(designer, moments), interval, delta, resamples))
+    return Evaluation(
+        conclude(
+            designer.design,
+            segments,
+            moments,
+            weights,
+            LogPasses(designer, moments),
+            interval,
+            delta,
+            resamples,
+        )
+    )

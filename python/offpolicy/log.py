@@ -138,11 +138,19 @@ class Log(HoldsClosures):
     def _structure(self, episode: Any, step: Any, cluster: Any, horizon: int | None) -> Structure:
         steps = self.source.shape[1] if self.source.shape else None
         if steps is not None and (episode is not None or step is not None):
-            raise InputError("Rewards of shape (episodes, steps) are episodes already; leave out episode and step.")
+            raise InputError(
+                "Rewards of shape (episodes, steps) are episodes already; leave out episode and step."
+            )
         if step is not None and episode is None:
             raise InputError("step needs episode, to say which rows it orders.")
         horizon = None if horizon is None else whole_number("horizon", horizon, steps or 1)
-        return Structure(Field.each(episode, "episode"), _field(step, "step"), Field.each(cluster, "cluster"), steps, horizon)
+        return Structure(
+            Field.each(episode, "episode"),
+            _field(step, "step"),
+            Field.each(cluster, "cluster"),
+            steps,
+            horizon,
+        )
 
     def _propensity(self, plain: Any, logarithm: Any, density: Any) -> Expr | float | Propensity | None:
         if sum(given is not None for given in (plain, logarithm, density)) > 1:
@@ -155,23 +163,35 @@ class Log(HoldsClosures):
             self.min_propensity = number_in("propensity", given, 0, most, "(]")
             return self.min_propensity
         least = self.min_propensity / ALMOST_ONE if self.min_propensity else SMALLEST
-        problem = "must be above 0" if self.min_propensity is None else f"must be at least {self.min_propensity:g}"
+        problem = (
+            "must be above 0" if self.min_propensity is None else f"must be at least {self.min_propensity:g}"
+        )
         problem += "" if self.is_continuous else " and at most 1"
         if given is None:
             field = Field(logarithm, "log_propensity")
-            return field_column(field).checked(math.log(least), 1e-6, field, f"is a logarithm whose probability {problem}").exp()
+            return (
+                field_column(field)
+                .checked(math.log(least), 1e-6, field, f"is a logarithm whose probability {problem}")
+                .exp()
+            )
         field = Field(given, "density" if self.is_continuous else "propensity")
         return field_column(field).checked(least, most, field, problem)
 
     def _sample_weight(self, field: Field | None) -> Expr | None:
         if field is None:
             return None
-        weights = field_column(field, per_episode=True).checked(SMALLEST, 1e30, field, "must be above 0 and finite")
+        weights = field_column(field, per_episode=True).checked(
+            SMALLEST, 1e30, field, "must be above 0 and finite"
+        )
         if not self.structure.is_episodic:
             return weights
         first = Expr("at", (weights,), EPISODE, 0.0)
-        change = Expr("total", (abs(weights - Expr("previous", (weights,), weights.level, 0.0)),), EPISODE) - first
-        return first.after(change.checked(0, 0, field, "must keep one value through the episode that starts here"))
+        change = (
+            Expr("total", (abs(weights - Expr("previous", (weights,), weights.level, 0.0)),), EPISODE) - first
+        )
+        return first.after(
+            change.checked(0, 0, field, "must keep one value through the episode that starts here")
+        )
 
     @property
     def rewards(self) -> list[Reward]:
@@ -196,7 +216,9 @@ class Log(HoldsClosures):
             if field.column is None or isinstance(batch.data, Mapping):
                 batch.raw(field, per_episode=True)
         if batch.rows <= _CHECKED_AT_ONCE and not self.skips_bad_rows:
-            plan.summarize(batch, self.structure.layout(batch) if self.structure.is_episodic else Layout(batch.rows))
+            plan.summarize(
+                batch, self.structure.layout(batch) if self.structure.is_episodic else Layout(batch.rows)
+            )
 
     def replaced(self, **attributes: Any) -> Log:
         other = object.__new__(Log)
@@ -218,9 +240,13 @@ class Log(HoldsClosures):
         return field  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        size = f"{self.source.batch.rows:,} rows" if isinstance(self.source, MemorySource) else "read on demand"
+        size = (
+            f"{self.source.batch.rows:,} rows" if isinstance(self.source, MemorySource) else "read on demand"
+        )
         kind = "episodes" if self.structure.is_episodic else "bandit rows"
-        return f"Log({size}; {kind}{' in clusters' * bool(self.structure.cluster)}; {', '.join(self.metrics)})"
+        return (
+            f"Log({size}; {kind}{' in clusters' * bool(self.structure.cluster)}; {', '.join(self.metrics)})"
+        )
 
 
 def _field(spec: Column | None, role: str) -> Field | None:
@@ -235,7 +261,10 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
     """Each metric's reward, or its numerator and denominator."""
     if not isinstance(specs, Mapping):
         fields = Field.each(specs, "reward")
-        specs = {field.column or "reward": field.array if field.column is None else field.column for field in fields}
+        specs = {
+            field.column or "reward": field.array if field.column is None else field.column
+            for field in fields
+        }
     if not specs:
         raise InputError("reward must name a column or give an array.")
     rewards: dict[str, Reward] = {}
@@ -245,7 +274,9 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
         if name not in rewards:
             field = Field(spec, "reward")
             step_range, return_range = (
-                None if (ends := given.get(name) if isinstance(given, Mapping) else given) is None else pair(option, ends)
+                None
+                if (ends := given.get(name) if isinstance(given, Mapping) else given) is None
+                else pair(option, ends)
                 for option, given in (("reward_range", step_ranges), ("return_range", return_ranges))
             )
             values = finite(field_column(field), field).checked(-1e100, 1e100, field, "must be within ±1e100")

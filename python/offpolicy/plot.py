@@ -38,13 +38,23 @@ def weights(log: Log, policy: Any, ax: Any = None) -> Any:
 
     def count(own: Any, _: int) -> Any:
         places = np.searchsorted(edges[1:-1], own.masses[own.masses > 0])
-        return np.array([np.bincount(places, None, 40), np.bincount(places, own.masses[own.masses > 0], 40)]), len(own.masses)
+        return np.array(
+            [np.bincount(places, None, 40), np.bincount(places, own.masses[own.masses > 0], 40)]
+        ), len(own.masses)
 
-    (counts, masses), total = weighted.reduce(count, lambda a, b: tuple(map(operator.add, a, b)), exponent=0.0)
+    (counts, masses), total = weighted.reduce(
+        count, lambda a, b: tuple(map(operator.add, a, b)), exponent=0.0
+    )
     ax = drawing.axes(ax, "weight" + " × sample weight" * (log.sample_weight is not None), "share")
-    ax.stairs(counts / total, edges, fill=True, alpha=0.5, label=f"of episodes ({1 - counts.sum() / total:.0%} more have weight 0)")
+    ax.stairs(
+        counts / total,
+        edges,
+        fill=True,
+        alpha=0.5,
+        label=f"of episodes ({1 - counts.sum() / total:.0%} more have weight 0)",
+    )
     ax.stairs(masses / (masses.sum() or 1), edges, color="C1", linewidth=1.5, label="of all weight")
-    ax.set(xscale="log", title=f"Effective sample size {weighted.diagnostics.effective_sample_size:,.0f} of {weighted.diagnostics.units:,}")
+    ax.set(xscale="log", title=drawing.effective_size(weighted.diagnostics))
     ax.legend()
     return ax
 
@@ -57,7 +67,13 @@ def clipping(log: Log, policy: Any, estimator: IPW | DR | None = None, ax: Any =
         thresholds = np.geomspace(1, min(max(largest, 2), 1e12), 20).tolist()
         clipped = {str(clip): replace(estimator or IPW(), clip=clip) for clip in thresholds}
         found = evaluate(log, policy, clipped, **{"interval": "normal", **options}).estimates
-    return drawing.ribbons(thresholds, {"normal interval, without the bias": found}, "clipping threshold", type(estimator or IPW()).__name__, ax)
+    return drawing.ribbons(
+        thresholds,
+        {"normal interval, without the bias": found},
+        "clipping threshold",
+        type(estimator or IPW()).__name__,
+        ax,
+    )
 
 
 def sample_size(
@@ -74,10 +90,22 @@ def sample_size(
     """A statistic's bounds on nested random parts of the log. `options` go to `distribution`."""
     seed = seed_from(rng)
     lots = Folds(1, seed, log.structure.unit_keys, steps=log.structure.steps)
+
+    def part(share: float) -> Log:
+        return log.filtered(lots.keys, lambda batch: lots.lots(batch) < share * 2.0**64)
+
     with _quietly():
         whole = distribution(log, policy, **options)
-        shares = np.geomspace(min(100 * max(1 / whole.diagnostics.effective_sample_size, 1e-6), 0.5), 1, 7)[:-1].tolist()
-        parts = [log.filtered(lots.keys, lambda batch, share=share: lots.lots(batch) < share * 2.0**64) for share in shares]  # type: ignore[misc]
-        found = [*(distribution(part, policy, **options) for part in parts), whole]
-    series = {method: [own.bounds(statistic, method=method, confidence=confidence, rng=seed)[statistic] for own in found] for method in methods}
-    return drawing.ribbons([own.diagnostics.units for own in found], series, "independent units", str(statistic), ax)
+        shares = np.geomspace(min(100 * max(1 / whole.diagnostics.effective_sample_size, 1e-6), 0.5), 1, 7)[
+            :-1
+        ].tolist()
+        found = [*(distribution(part(share), policy, **options) for share in shares), whole]
+    series = {
+        method: [
+            own.bounds(statistic, method=method, confidence=confidence, rng=seed)[statistic] for own in found
+        ]
+        for method in methods
+    }
+    return drawing.ribbons(
+        [own.diagnostics.units for own in found], series, "independent units", str(statistic), ax
+    )

@@ -28,18 +28,28 @@ def verdict(result: Any) -> tuple[bool, str]:
     """Whether the result can be relied on, and a sentence that says so."""
     if hasattr(result, "can_rank"):
         best = [row["estimator"] for row in result.summary().rows if row["au_cdf_tied"]]
-        sentence = f"Best by AU-CDF: {', '.join(best)}." if result.can_rank else "The true values are too noisy to rank these estimators."
+        sentence = (
+            f"Best by AU-CDF: {', '.join(best)}."
+            if result.can_rank
+            else "The true values are too noisy to rank these estimators."
+        )
         return result.can_rank and not result.failures, sentence
     estimates: list[Estimate] = result.estimates
     doubtful = sum(not own.reliable for own in estimates)
-    sentence = f"Unreliable: {doubtful:,} of {len(estimates):,} estimates." if doubtful else "Reliable: the diagnostics support every estimate."
+    sentence = (
+        f"Unreliable: {doubtful:,} of {len(estimates):,} estimates."
+        if doubtful
+        else "Reliable: the diagnostics support every estimate."
+    )
     if hasattr(result, "ranking") and len(estimates) <= 8:
         sentence = " ".join([*(f"{own.label}: {own.verdict}." for own in result.estimates), sentence])
     return not doubtful, sentence
 
 
-def write_report(result: Any, path: PathLike, *, title: str = "Off-policy evaluation", plots: Sequence[Any] = ()) -> None:
-    """Writes the verdict, the table, the diagnostics and the plots of an evaluation, comparison, bounds or study.
+def write_report(
+    result: Any, path: PathLike, *, title: str = "Off-policy evaluation", plots: Sequence[Any] = ()
+) -> None:
+    """Writes the verdict, table, diagnostics and plots of an evaluation, comparison, bounds or study.
 
     `plots` are further Matplotlib axes to show.
     """
@@ -49,11 +59,19 @@ def write_report(result: Any, path: PathLike, *, title: str = "Off-policy evalua
     records = table._shown(None)[0] if table is not result else table.records()
     found = getattr(result, "diagnostics", {})
     named = found if isinstance(found, dict) else {"value": found}
-    columns = {name: {row["diagnostic"]: row["value"] for row in own.records()} for name, own in list(named.items())[:8]}
-    diagnostics = [{"diagnostic": key.replace("_", " "), **{str(name): own.get(key) for name, own in columns.items()}} for key in next(iter(columns.values()), ())]
+    columns = {
+        name: {row["diagnostic"]: row["value"] for row in own.records()}
+        for name, own in list(named.items())[:8]
+    }
+    diagnostics = [
+        {"diagnostic": key.replace("_", " "), **{str(name): own.get(key) for name, own in columns.items()}}
+        for key in next(iter(columns.values()), ())
+    ]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["formatted"] = formatted
-    template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
+    template = environment.from_string(
+        resources.files(__package__).joinpath("report.html").read_text("utf-8")
+    )
     is_reliable, sentence = verdict(result)
     page = template.render(
         title=title,

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from .inference.diagnostics import Diagnostics
 
 
-
 @dataclass(frozen=True, repr=False)
 class Estimate(Tabular):
     """A value with its interval.
@@ -50,8 +49,19 @@ class Estimate(Tabular):
         return ", ".join(map(printable, self.key.values()))
 
     def record(self) -> dict[str, Any]:
-        key = {name: label if isinstance(label, str | int | float) else str(label) for name, label in self.key.items()}
-        return {**key, "value": self.value, "low": self.low, "high": self.high, "method": self.method, "reliable": self.reliable, **self.tuned}
+        key = {
+            name: label if isinstance(label, str | int | float) else str(label)
+            for name, label in self.key.items()
+        }
+        return {
+            **key,
+            "value": self.value,
+            "low": self.low,
+            "high": self.high,
+            "method": self.method,
+            "reliable": self.reliable,
+            **self.tuned,
+        }
 
     def records(self) -> list[dict[str, Any]]:
         return [self.record()]
@@ -69,11 +79,22 @@ def shared_notes(estimates: Sequence[Estimate]) -> list[str]:
     """Each note once, with the estimates that it is about."""
     about: dict[str, list[str]] = {}
     for estimate in estimates:
-        assumed = [note for note in estimate.diagnostics.caveats if estimate.method == "normal" or "normal interval" not in note]
+        assumed = [
+            note
+            for note in estimate.diagnostics.caveats
+            if estimate.method == "normal" or "normal interval" not in note
+        ]
         for note in (*estimate.notes(), *assumed):
             about.setdefault(note, []).append(estimate.label)
-    lines = [note if len(labels) == len(estimates) else f"{'; '.join(labels[:4])}{'; …' * (len(labels) > 4)}: {note}" for note, labels in about.items()]
-    return lines if len(lines) <= 8 else [*lines[:8], f"… and {len(lines) - 8} more notes: see each estimate."]
+    lines = [
+        note
+        if len(labels) == len(estimates)
+        else f"{'; '.join(labels[:4])}{'; …' * (len(labels) > 4)}: {note}"
+        for note, labels in about.items()
+    ]
+    return (
+        lines if len(lines) <= 8 else [*lines[:8], f"… and {len(lines) - 8} more notes: see each estimate."]
+    )
 
 
 class Grid(Protocol):
@@ -82,7 +103,9 @@ class Grid(Protocol):
 
     def estimate(self, segment: int, index: int) -> Estimate: ...
 
-    def diagnostics(self, segments: Sequence[int], cells: Sequence[int]) -> dict[tuple[Any, ...], Diagnostics]: ...
+    def diagnostics(
+        self, segments: Sequence[int], cells: Sequence[int]
+    ) -> dict[tuple[Any, ...], Diagnostics]: ...
 
 
 class Evaluation(Tabular, Mapping[Any, Any]):
@@ -93,7 +116,13 @@ class Evaluation(Tabular, Mapping[Any, Any]):
     with fewer, a smaller `Evaluation`.
     """
 
-    def __init__(self, grid: Grid, cells: Sequence[int] | None = None, segments: Sequence[int] | None = None, axes: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        cells: Sequence[int] | None = None,
+        segments: Sequence[int] | None = None,
+        axes: Sequence[str] | None = None,
+    ) -> None:
         self._grid = grid
         self._cells = range(len(grid.keys)) if cells is None else cells
         self._segments = range(len(grid.segments or [0])) if segments is None else segments
@@ -102,7 +131,9 @@ class Evaluation(Tabular, Mapping[Any, Any]):
     def _labels(self, axis: str) -> dict[Any, list[int]]:
         found: dict[Any, list[int]] = {}
         for place in self._segments if axis == "segment" else self._cells:
-            found.setdefault((self._grid.segments or [])[place] if axis == "segment" else self._grid.keys[place][axis], []).append(place)
+            found.setdefault(
+                (self._grid.segments or [])[place] if axis == "segment" else self._grid.keys[place][axis], []
+            ).append(place)
         return found
 
     def select(self, **labels: Any) -> Any:
@@ -112,9 +143,15 @@ class Evaluation(Tabular, Mapping[Any, Any]):
             known = self._labels(axis) if axis in self._axes else {}
             if label not in known:
                 raise KeyError(f"There is no {axis} {label!r}. {suggestion(label, known)}")
-            cells, segments = (cells, known[label]) if axis == "segment" else ([cell for cell in cells if cell in known[label]], segments)
+            cells, segments = (
+                (cells, known[label])
+                if axis == "segment"
+                else ([cell for cell in cells if cell in known[label]], segments)
+            )
         axes = [axis for axis in self._axes if axis not in labels]
-        return type(self)(self._grid, cells, segments, axes) if axes else self._estimate(segments[0], cells[0])
+        return (
+            type(self)(self._grid, cells, segments, axes) if axes else self._estimate(segments[0], cells[0])
+        )
 
     def __getitem__(self, label: Any) -> Any:
         for axis in self._axes:
@@ -146,7 +183,7 @@ class Evaluation(Tabular, Mapping[Any, Any]):
 
     @property
     def diagnostics(self) -> Any:
-        """The weights' `Diagnostics`; a dictionary of them if there are several policies, metrics or segments."""
+        """The weights' `Diagnostics`; a dictionary of them for several policies, metrics or segments."""
         found = self._grid.diagnostics(self._segments, self._cells)
         if len(found) == 1 or (() in found and len(self._segments) == 1):
             return found.get(()) or next(iter(found.values()))
@@ -156,7 +193,9 @@ class Evaluation(Tabular, Mapping[Any, Any]):
         return [{**estimate.record(), "standard_error": estimate.standard_error} for estimate in self._each()]
 
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
-        return [estimate.record() for estimate in islice(self._each(), most)], len(self._cells) * len(self._segments)
+        return [estimate.record() for estimate in islice(self._each(), most)], len(self._cells) * len(
+            self._segments
+        )
 
     def notes(self) -> list[str]:
         return shared_notes(list(islice(self._each(), SHOWN_ROWS)))

@@ -14,13 +14,18 @@ from .errors import InputError, whole_number
 
 def _paired(estimates: Any, truths: Any) -> tuple[Floats, Floats]:
     if isinstance(estimates, Mapping) and isinstance(truths, Mapping) and estimates.keys() == truths.keys():
-        estimates, truths = [getattr(estimates[name], "value", estimates[name]) for name in truths], list(truths.values())
+        estimates, truths = (
+            [getattr(estimates[name], "value", estimates[name]) for name in truths],
+            list(truths.values()),
+        )
     try:
         both = np.array([estimates, truths], np.float64)
     except (TypeError, ValueError):
         both = np.empty(0)
     if both.ndim != 2 or not both.size or not np.isfinite(both).all():
-        raise InputError("Give finite estimates and true values for the same policies: two lists, or two mappings.")
+        raise InputError(
+            "Give finite estimates and true values for the same policies: two lists, or two mappings."
+        )
     return both[0], both[1]
 
 
@@ -42,12 +47,14 @@ def rank_correlation(estimates: Any, truths: Any) -> float:
 
     both = _paired(estimates, truths)
     if not all(np.ptp(own) for own in both):
-        raise InputError("Rank correlation is undefined when all the estimates, or all the true values, are equal.")
+        raise InputError(
+            "Rank correlation is undefined when all the estimates, or all the true values, are equal."
+        )
     return float(spearmanr(*both).statistic)
 
 
 def sharpe_ratio(estimates: Any, truths: Any, k: int, logger_value: float) -> float:
-    """The best of the top `k` policies' gain over the logger, if any, per unit of their spread (Kiyohara et al. 2024)."""
+    """The top `k` policies' best gain over the logger, per unit of their spread (Kiyohara et al. 2024)."""
     top, _ = _top(estimates, truths, k, least=2)
     gain, spread = max(float(top.max()) - logger_value, 0.0), float(top.std(ddof=1))
     return gain / spread if spread else math.inf if gain else 0.0

@@ -42,7 +42,10 @@ def save(path: PathLike, kind: str, document: dict[str, Any], arrays: dict[str, 
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         shapes = {name: array.shape for name, array in arrays.items()}
-        archive.writestr("header.json", json.dumps({"format": f"offpolicy {kind}", "version": VERSION, "arrays": shapes, **document}))
+        archive.writestr(
+            "header.json",
+            json.dumps({"format": f"offpolicy {kind}", "version": VERSION, "arrays": shapes, **document}),
+        )
         for name, array in arrays.items():
             archive.writestr(f"{name}.f64", array.astype("<f8").tobytes())
     write_atomically(path, buffer.getvalue())
@@ -65,7 +68,9 @@ def loading(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[st
             if document["format"] != f"offpolicy {kind}":
                 raise InputError(f"{name} holds an {document['format']}, not a {kind}.")
             if document["version"] != VERSION:
-                raise InputError(f"{name} has format version {document['version']}. Upgrade offpolicy to read it.")
+                raise InputError(
+                    f"{name} has format version {document['version']}. Upgrade offpolicy to read it."
+                )
             arrays = {
                 key: np.frombuffer(archive.read(f"{key}.f64"), "<f8", -1).astype(np.float64).reshape(shape)
                 for key, shape in document["arrays"].items()
@@ -73,5 +78,14 @@ def loading(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[st
         yield document, arrays
     except InputError:
         raise
-    except (zipfile.BadZipFile, ValueError, LookupError, TypeError, AttributeError, EOFError, OverflowError, RuntimeError) as error:
+    except (
+        zipfile.BadZipFile,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        EOFError,
+        OverflowError,
+        RuntimeError,
+    ) as error:
         raise InputError(f"{name} is damaged, or is no offpolicy {kind}: {error}.") from error

@@ -40,7 +40,10 @@ class Tabular(ABC):
     def _text(self, everything: bool = False) -> tuple[list[list[str]], list[str]]:
         records, count = self._shown(None if everything else SHOWN_ROWS)
         names = list(dict.fromkeys(name for record in records for name in record))
-        rows = [list(map(printable, names)), *([formatted(record.get(name)) for name in names] for record in records)]
+        rows = [
+            list(map(printable, names)),
+            *([formatted(record.get(name)) for name in names] for record in records),
+        ]
         more = [f"… and {count - len(records):,} more rows: see to_polars()."] * (count > len(records))
         return rows, [*more, *map(printable, self.notes())]
 
@@ -55,12 +58,20 @@ class Tabular(ABC):
 
     def _repr_html_(self) -> str:
         rows, notes = self._text()
-        lines = ["".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) for tag, row in zip(["th"] + ["td"] * len(rows), rows, strict=False)]
-        return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>" + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
+        lines = [
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for tag, row in zip(["th"] + ["td"] * len(rows), rows, strict=False)
+        ]
+        return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>" + "".join(
+            f"<p>{html.escape(note)}</p>" for note in notes
+        )
 
     def columns(self) -> dict[str, Any]:
         records = self.records()
-        return {name: [record.get(name) for record in records] for name in dict.fromkeys(name for record in records for name in record)}
+        return {
+            name: [record.get(name) for record in records]
+            for name in dict.fromkeys(name for record in records for name in record)
+        }
 
     def to_polars(self) -> Any:
         import polars as pl

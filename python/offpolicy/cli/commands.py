@@ -14,17 +14,28 @@ from .output import reading, show
 
 app = App(
     name="offpolicy",
-    help="Off-policy evaluation: how another policy would have done, and how sure we are.\n\nStart with: offpolicy demo",
+    help="Off-policy evaluation: how another policy would have done, "
+    "and how sure we are.\n\nStart with: offpolicy demo",
     version=op.__version__,
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
 
 Paths = Annotated[list[str], Parameter(name="FILE", help="Files, globs, folders or URLs.")]
-Policies = Annotated[list[str], Parameter(help="[NAME=] a column, a number, uniform:K, deterministic:COLUMN, or a policy table's file. Repeat it for more.")]
+Policies = Annotated[
+    list[str],
+    Parameter(
+        help="[NAME=] a column, a number, uniform:K, deterministic:COLUMN, or a policy table's file. "
+        "Repeat it for more."
+    ),
+]
 Confidence = Annotated[float, Parameter(help="Of the intervals.")]
-IntervalKind = Annotated[Interval, Parameter(help="auto is normal where the diagnostics allow it, and wider elsewhere.")]
-MaxWeight = Annotated[float | None, Parameter(help="A cap on every possible weight, known in advance. It tightens the bounds.")]
+IntervalKind = Annotated[
+    Interval, Parameter(help="auto is normal where the diagnostics allow it, and wider elsewhere.")
+]
+MaxWeight = Annotated[
+    float | None, Parameter(help="A cap on every possible weight, known in advance. It tightens the bounds.")
+]
 By = Annotated[list[str] | None, Parameter(help="A column whose values each get their own estimates.")]
 Resamples = Annotated[int, Parameter(help="For the bootstrap.")]
 Seed = Annotated[int, Parameter(help="For resampling, folds and models.")]
@@ -87,10 +98,24 @@ def evaluate(
     with reading():
         opened = log.open(files)
         target = _one_or_all(opened, policy)
-        result = op.evaluate(opened, target, estimators.build(), interval=_kind(interval), confidence=confidence, resamples=resamples, max_weight=max_weight, by=by, rng=seed)
+        result = op.evaluate(
+            opened,
+            target,
+            estimators.build(),
+            interval=_kind(interval),
+            confidence=confidence,
+            resamples=resamples,
+            max_weight=max_weight,
+            by=by,
+            rng=seed,
+        )
 
     def plots() -> list[Any]:
-        is_single = len(policy) == 1 and len(opened.rewards) == 1 and result.estimates[0].diagnostics.effective_sample_size > 0
+        is_single = (
+            len(policy) == 1
+            and len(opened.rewards) == 1
+            and result.estimates[0].diagnostics.effective_sample_size > 0
+        )
         return [op.plot.weights(opened, target), op.plot.clipping(opened, target)] if is_single else []
 
     return show(result, output, _title("Evaluation on", files), plots)
@@ -116,11 +141,12 @@ def distribution(
 ) -> int:
     """Bounds statistics of a policy's return distribution, all at once.
 
-    Example: offpolicy distribution trial.parquet --reward gain --propensity p --policy p_new --reward-range -5 5 --statistic cvar:0.1
+    Example: offpolicy distribution log.csv --reward r --propensity p --policy p_new --reward-range -5 5
 
     Args:
         policy: As in evaluate.
-        statistic: mean, variance, median, quantile:P, iqr, cvar:ALPHA[,upper], entropy or below:X. Repeat it for more. By default: mean, variance, median and cvar:0.25.
+        statistic: mean, variance, median, quantile:P, iqr, cvar:ALPHA[,upper], entropy or below:X. Repeat
+            it for more. By default: mean, variance, median and cvar:0.25.
         method: guaranteed holds at every sample size; bootstrap is approximate and narrower.
         support: Every possible return.
         shift: How far the future CDF may lie from the logged one.
@@ -130,8 +156,21 @@ def distribution(
     with reading():
         opened = log.open(files)
         found = op.distribution(opened, _one_or_all(opened, [policy]), max_weight=max_weight, support=support)
-        result = found.bounds(statistics, method=method, confidence=confidence, shift=shift, anytime=anytime, resamples=resamples, rng=seed)
-    return show(result, output, _title("Return distribution on", files), lambda: [found.plot(band=found.band(confidence=confidence, shift=shift, anytime=anytime))])
+        result = found.bounds(
+            statistics,
+            method=method,
+            confidence=confidence,
+            shift=shift,
+            anytime=anytime,
+            resamples=resamples,
+            rng=seed,
+        )
+    return show(
+        result,
+        output,
+        _title("Return distribution on", files),
+        lambda: [found.plot(band=found.band(confidence=confidence, shift=shift, anytime=anytime))],
+    )
 
 
 @app.command(sort_key=3)
@@ -156,7 +195,7 @@ def compare(
 ) -> int:
     """Says whether each policy is better or worse than the logger, or that the log cannot tell.
 
-    Example: offpolicy compare clicks.csv --reward click --propensity p --policy a=p_a --policy b=p_b --require any-better
+    Example: offpolicy compare log.csv --reward r --propensity p --policy p_a --policy p_b --require better
 
     Args:
         baseline: A policy, or one's name, to compare with instead of the logger.
@@ -171,10 +210,30 @@ def compare(
         opened = log.open(files)
         policies = named_policies(opened, policy)
         against = baseline if baseline is None or baseline in policies else _one_or_all(opened, [baseline])
-        options = {"interval": _kind(interval), "confidence": confidence, "resamples": resamples, "max_weight": max_weight, "by": by, "rng": seed}
-        result = op.compare(opened, policies, chosen[-1], baseline=against, statistic=_statistic(statistic), relative=relative, **options)  # type: ignore[arg-type]
-    code, verdicts = show(result, output, _title("Comparison on", files)), {record["verdict"] for record in result.records()}
-    passes = {None: True, "better": verdicts == {"better"}, "any-better": "better" in verdicts, "not-worse": "worse" not in verdicts}
+        result = op.compare(
+            opened,
+            policies,
+            chosen[-1],
+            baseline=against,
+            statistic=_statistic(statistic),
+            relative=relative,
+            interval=_kind(interval),
+            confidence=confidence,
+            resamples=resamples,
+            max_weight=max_weight,
+            by=by,
+            rng=seed,
+        )
+    code, verdicts = (
+        show(result, output, _title("Comparison on", files)),
+        {record["verdict"] for record in result.records()},
+    )
+    passes = {
+        None: True,
+        "better": verdicts == {"better"},
+        "any-better": "better" in verdicts,
+        "not-worse": "worse" not in verdicts,
+    }
     return code or (0 if passes[require] else GATE_CLOSED)
 
 
@@ -183,7 +242,10 @@ def ieoe(
     files: Paths,
     /,
     *,
-    policy: Annotated[list[str], Parameter(help="ARM=POLICY, for each arm whose value is to be estimated from the other arms.")],
+    policy: Annotated[
+        list[str],
+        Parameter(help="ARM=POLICY, for each arm whose value is to be estimated from the other arms."),
+    ],
     log: LogOptions,
     arm: str | None = None,
     estimators: EstimatorOptions = _ESTIMATORS,
@@ -205,12 +267,20 @@ def ieoe(
         jobs: Processes for fitting models.
         checkpoint: Save the study here as it runs, and resume from it.
     """
-    logs = log.open(files, arm) if arm else {Path(file).name.partition(".")[0]: log.open([file]) for file in files}
+    logs = (
+        log.open(files, arm)
+        if arm
+        else {Path(file).name.partition(".")[0]: log.open([file]) for file in files}
+    )
     if isinstance(logs, dict) and len(logs) < max(len(files), 2):
         raise InputError("Give --arm COLUMN, or one file for each arm, with names that differ.")
-    tasks = op.ab_tasks(logs, named_policies(next(iter(logs.values())) if isinstance(logs, dict) else logs, policy))
+    tasks = op.ab_tasks(
+        logs, named_policies(next(iter(logs.values())) if isinstance(logs, dict) else logs, policy)
+    )
     chosen = estimators.build(with_model=("DM", "DR", "SNDR", "SwitchDR", "DRos"))
-    study = op.ieoe(tasks, chosen, seeds=seeds, sample_size=sample_size, n_jobs=jobs, checkpoint=checkpoint, rng=seed)
+    study = op.ieoe(
+        tasks, chosen, seeds=seeds, sample_size=sample_size, n_jobs=jobs, checkpoint=checkpoint, rng=seed
+    )
     return show(study, output, _title("Estimator study on", files), lambda: [study.plot_density()])
 
 
@@ -232,7 +302,7 @@ def summarize(
 ) -> None:
     """Saves a small summary of part of a log, for merge.
 
-    Example: offpolicy summarize day=2027-01-02/ --reward click --propensity p --policy p_new --out today.summary
+    Example: offpolicy summarize today/ --reward r --propensity p --policy p_new --out today.summary
 
     Args:
         out: The file to write.
@@ -242,7 +312,17 @@ def summarize(
     cuts = None if edges == "none" else edges if edges in ("declared", "data") else op.Summary.load(edges)
     with reading():
         opened = log.open(files)
-        summary = op.summarize(opened, _one_or_all(opened, policy), estimators.build(), max_weight=max_weight, by=by, resamples=resamples, edges=cuts, disjoint=disjoint, rng=seed)
+        summary = op.summarize(
+            opened,
+            _one_or_all(opened, policy),
+            estimators.build(),
+            max_weight=max_weight,
+            by=by,
+            resamples=resamples,
+            edges=cuts,
+            disjoint=disjoint,
+            rng=seed,
+        )
     summary.save(out)
     print(summary)
 
@@ -269,7 +349,9 @@ def merge(
     """
     summary = op.Summary.merge(map(op.Summary.load, files), disjoint=disjoint)
     if statistic:
-        result: Any = summary.distribution().bounds(list(map(_statistic, statistic)), confidence=confidence, anytime=interval == "anytime")
+        result: Any = summary.distribution().bounds(
+            list(map(_statistic, statistic)), confidence=confidence, anytime=interval == "anytime"
+        )
     else:
         result = summary.evaluate(interval=_kind(interval), confidence=confidence)
     if out is not None:
@@ -284,4 +366,6 @@ def _refuse_overwriting(out: Path) -> None:
         try:
             op.Summary.load(out)
         except InputError:
-            raise InputError(f"{str(out)!r} exists and is no summary, so it is left as it is. Give another --out.") from None
+            raise InputError(
+                f"{str(out)!r} exists and is no summary, so it is left as it is. Give another --out."
+            ) from None

@@ -28,35 +28,64 @@ def run(out: Path) -> None:
     digits = op.datasets.ClassificationBandit(features / 16, labels, rng=0)
     logger = digits.policy(LogisticRegression(max_iter=1000), 0.5)
     targets = {share: digits.policy(KNeighborsClassifier(), share) for share in (0.9, 0.6, 0.3)}
-    pictures = {"estimator-errors.png": _rank_estimators(digits, logger, targets), "return-distribution.png": _profile_risk(digits, logger, targets[0.9])}
+    pictures = {
+        "estimator-errors.png": _rank_estimators(digits, logger, targets),
+        "return-distribution.png": _profile_risk(digits, logger, targets[0.9]),
+    }
     for name, ax in pictures.items():
         ax.figure.savefig(out / name, dpi=130)
     print("\nPictures:", *(str(out / name) for name in pictures), sep="\n  ")
 
 
 def _rank_estimators(digits: op.datasets.ClassificationBandit, logger: Any, targets: dict[float, Any]) -> Any:
-    print("1. Which estimator should we trust?\nA policy guessed handwritten digits and logged only whether it was right.")
-    print("From that log each estimator values three other policies, whose true values we know.\n", flush=True)
+    print(
+        "1. Which estimator should we trust?\nA policy guessed handwritten digits and logged only "
+        "whether it was right."
+    )
+    print(
+        "From that log each estimator values three other policies, whose true values we know.\n", flush=True
+    )
     log, model = digits.log(logger), Ridge(alpha=loguniform(0.1, 100))
-    estimators = [op.IPW(), op.SNIPW(), op.DM(model), op.DR(model), op.SNDR(model), op.SwitchDR(model), op.DRos(model)]
-    study = op.ieoe([digits.task(log, policy) for policy in targets.values()], estimators, seeds=200, n_jobs=1, progress=True, rng=0)
+    estimators = [
+        op.IPW(),
+        op.SNIPW(),
+        op.DM(model),
+        op.DR(model),
+        op.SNDR(model),
+        op.SwitchDR(model),
+        op.DRos(model),
+    ]
+    study = op.ieoe(
+        [digits.task(log, policy) for policy in targets.values()],
+        estimators,
+        seeds=200,
+        n_jobs=1,
+        progress=True,
+        rng=0,
+    )
     print(study)
     return study.plot()
 
 
 def _profile_risk(digits: op.datasets.ClassificationBandit, logger: Any, target: Any) -> Any:
-    print("\n2. How risky is the new policy?\nNow a guess earns 9 less its distance from the digit. The bounds hold together at 95%.\n")
+    print(
+        "\n2. How risky is the new policy?\nNow a guess earns 9 less its distance from the digit. "
+        "The bounds hold together at 95%.\n"
+    )
     payoffs = 9.0 - abs(np.arange(10) - digits.labels[:, None])
     rng = np.random.default_rng(0)
     rows = rng.integers(len(payoffs), size=_VISITS * len(payoffs))
     guesses, propensities = draw_actions(logger[rows], rng)
     log = op.Log(reward=payoffs[rows, guesses], propensity=propensities, min_propensity=logger.min())
     found = op.distribution(log, target[rows, guesses], support=range(10))
-    truth = op.risk.StepCDF(np.arange(10.0), np.bincount(payoffs.astype(int).ravel(), target.ravel()).astype(np.float64))
+    truth = op.risk.StepCDF(
+        np.arange(10.0), np.bincount(payoffs.astype(int).ravel(), target.ravel()).astype(np.float64)
+    )
     bounds = found.bounds([op.Mean(), op.Variance(), op.Quantile(0.05), op.CVaR(0.1), op.Entropy()])
     print(f"{'statistic':<32}{'estimate':>9}{'guaranteed bounds':>20}{'truth':>8}")
     for statistic, own in bounds.items():
-        print(f"{statistic!s:<32}{own.value:>9.3f}{f'[{own.low:.3f}, {own.high:.3f}]':>20}{truth.statistic(statistic):>8.3f}")
+        ends = f"[{own.low:.3f}, {own.high:.3f}]"
+        print(f"{statistic!s:<32}{own.value:>9.3f}{ends:>20}{truth.statistic(statistic):>8.3f}")
     ax = found.plot()
     ax.plot(np.arange(10), truth.cdf(np.arange(10)), "x", color="C3", label="truth")
     ax.legend(loc="upper left")

@@ -18,7 +18,18 @@ from ..sources import Files
 Interval = Literal["auto", "normal", "bootstrap", "guaranteed", "anytime", "cressie-read", "none"]
 Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".arrow", ".feather")
-_PLAIN = ("IPW", "SNIPW", "Replay", "SubGaussianIPW", "OptimalBaseline", "LogSmoothing", "EmpiricalLikelihood", "CressieRead", "IndependentIPW", "PseudoInverse")
+_PLAIN = (
+    "IPW",
+    "SNIPW",
+    "Replay",
+    "SubGaussianIPW",
+    "OptimalBaseline",
+    "LogSmoothing",
+    "EmpiricalLikelihood",
+    "CressieRead",
+    "IndependentIPW",
+    "PseudoInverse",
+)
 _MODELLED = ("DM", "DR", "SNDR", "SwitchDR", "DRos", "SubGaussianDR", "MRDR")
 
 
@@ -82,7 +93,10 @@ class LogOptions:
         reading["separator"] = reading["separator"] and reading["separator"].replace("\\t", "\t")
         files = Files(paths, format=given.pop("input_format"), **reading)
         source = open_source(files, Field(self.reward[0].partition("/")[0], "reward"))
-        given["reward"] = {name: Ratio(*name.split("/")) if name.count("/") == 1 and not source.has(name) else name for name in self.reward}
+        given["reward"] = {
+            name: Ratio(*name.split("/")) if name.count("/") == 1 and not source.has(name) else name
+            for name in self.reward
+        }
         if self.propensity is not None and not source.has(self.propensity):
             given["propensity"] = _number(self.propensity)
         if "dsjson" in (files.format, paths[0].rpartition(".")[2]) and self.sample_weight is None:
@@ -106,14 +120,20 @@ class EstimatorOptions:
     model: Literal["linear", "logistic", "forest", "boosting"] | None = None
     predictions: tuple[str, str] | None = None
 
-    def build(self, default: tuple[str, ...] = ("IPW", "SNIPW"), with_model: tuple[str, ...] = ("DR",)) -> dict[str, Any]:
-        model = Predictions(*self.predictions) if self.predictions else _model(self.model) if self.model else None
+    def build(
+        self, default: tuple[str, ...] = ("IPW", "SNIPW"), with_model: tuple[str, ...] = ("DR",)
+    ) -> dict[str, Any]:
+        model = (
+            Predictions(*self.predictions) if self.predictions else _model(self.model) if self.model else None
+        )
         found = {}
         for text in self.estimator or (default + with_model * (model is not None)):
             name, arguments = call(text, (*_PLAIN, *_MODELLED), "--estimator")
             if name in _MODELLED and model is None:
                 raise InputError(f"{name} needs --model or --predictions.")
-            found[text if "(" in text else name] = construct(getattr(estimators, name), text, [model] * (name in _MODELLED), arguments)
+            found[text if "(" in text else name] = construct(
+                getattr(estimators, name), text, [model] * (name in _MODELLED), arguments
+            )
         return found
 
 
@@ -150,7 +170,9 @@ def construct(kind: Any, text: str, leading: list[Any], arguments: list[str]) ->
     named = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
     unnamed = [_number(argument) for argument in arguments if "=" not in argument]
     try:
-        return kind(*leading, *unnamed, **{name.strip(): _number(value.strip()) for name, value in named.items()})
+        return kind(
+            *leading, *unnamed, **{name.strip(): _number(value.strip()) for name, value in named.items()}
+        )
     except TypeError as error:
         raise InputError(f"Cannot read {text!r}: {str(error).partition('() ')[2] or error}.") from None
 
@@ -162,12 +184,19 @@ def policy(log: Log, text: str) -> Any:
         return text
     if kind.lower() in ("uniform", "deterministic") and argument:
         return Uniform(_number(argument)) if kind.lower() == "uniform" else Deterministic(_number(argument))
-    return PolicyTable(text) if os.path.isfile(text) or text.lower().endswith(_TABLE_SUFFIXES) else _number(text)
+    return (
+        PolicyTable(text) if os.path.isfile(text) or text.lower().endswith(_TABLE_SUFFIXES) else _number(text)
+    )
 
 
 def named_policies(log: Log, texts: list[str]) -> dict[str, Any]:
     """Each is `NAME=POLICY`, or a policy that is its own name."""
-    pairs = [text.split("=", 1) if "=" in text and not log.source.has(text) and not os.path.isfile(text) else (text, text) for text in texts]
+    pairs = [
+        text.split("=", 1)
+        if "=" in text and not log.source.has(text) and not os.path.isfile(text)
+        else (text, text)
+        for text in texts
+    ]
     if len({name for name, _ in pairs}) < len(pairs):
         raise InputError("Two policies have one name.")
     return {name: policy(log, text) for name, text in pairs}

@@ -47,12 +47,17 @@ def _cell(value: Any) -> Any:
 
 
 def _document(result: Any, table: Tabular) -> dict[str, Any]:
-    if table is not result:
+    if hasattr(result, "can_rank"):
         return {"scores": table.records(), "can_rank": result.can_rank, "notes": table.notes()}
     extras = [{"reasons": own.reasons, "caveats": own.caveats} for own in result.estimates]
     found = result.diagnostics
-    diagnostics = {key: own.to_dict() for key, own in found.items()} if isinstance(found, dict) else found.to_dict()
-    return {"estimates": [record | extra for record, extra in zip(table.records(), extras, strict=True)], "diagnostics": diagnostics}
+    diagnostics = (
+        {key: own.to_dict() for key, own in found.items()} if isinstance(found, dict) else found.to_dict()
+    )
+    return {
+        "estimates": [record | extra for record, extra in zip(table.records(), extras, strict=True)],
+        "diagnostics": diagnostics,
+    }
 
 
 def show(result: Any, output: OutputOptions, title: str, plots: Callable[[], Sequence[Any]] = tuple) -> int:
@@ -62,14 +67,24 @@ def show(result: Any, output: OutputOptions, title: str, plots: Callable[[], Seq
         print(json.dumps(_json(_document(result, table)), indent=2))
     elif output.format == "csv":
         columns = table.columns()
-        csv.writer(sys.stdout, lineterminator="\n").writerows(map(_cell, row) for row in (columns, *zip(*columns.values(), strict=True)))
+        csv.writer(sys.stdout, lineterminator="\n").writerows(
+            map(_cell, row) for row in (columns, *zip(*columns.values(), strict=True))
+        )
     else:
         print(table.to_text(everything=True))
         if not isinstance(found := getattr(result, "diagnostics", {}), dict):
-            print(f"Effective sample size {found.effective_sample_size:,.1f} of {found.units:,}; mean weight {found.mean_weight:.4g}, largest {found.max_weight:.4g}.")
+            print(
+                f"Effective sample size {found.effective_sample_size:,.1f} of {found.units:,}; "
+                f"mean weight {found.mean_weight:.4g}, largest {found.max_weight:.4g}."
+            )
     if output.report is not None:
         write_report(result, output.report, title=title, plots=plots())
     is_reliable, sentence = verdict(result)
     if not is_reliable:
-        print(f"warning: {sentence}", *(map(printable, table.notes()) if output.format != "table" else ()), sep="\n", file=sys.stderr)
+        print(
+            f"warning: {sentence}",
+            *(map(printable, table.notes()) if output.format != "table" else ()),
+            sep="\n",
+            file=sys.stderr,
+        )
     return UNRELIABLE if output.strict and not is_reliable else 0

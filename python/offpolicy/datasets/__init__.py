@@ -4,4 +4,12 @@ from .bandits import ClassificationBandit, synthetic_bandit
 from .open_bandit import open_bandit
 from .risk import Problem, drifting_recommender, gridworld, recommender
 
-__all__ = ["ClassificationBandit", "Problem", "drifting_recommender", "gridworld", "open_bandit", "recommender", "synthetic_bandit"]
+__all__ = [
+    "ClassificationBandit",
+    "Problem",
+    "drifting_recommender",
+    "gridworld",
+    "open_bandit",
+    "recommender",
+    "synthetic_bandit",
+]

@@ -27,7 +27,11 @@ class ClassificationBandit:
             raise InputError(f"features has shape {features.shape}, which does not fit {len(labels)} labels.")
         cut = round(len(labels) * number_in("evaluation_share", evaluation_share, 0, 1, "()"))
         own, others = np.split(self._rng.permutation(len(labels)), [cut])
-        self.features, self.labels, self._training = features[own], labels[own], (features[others], labels[others])
+        self.features, self.labels, self._training = (
+            features[own],
+            labels[own],
+            (features[others], labels[others]),
+        )
 
     def policy(self, classifier: Any, share: float = 1.0) -> Floats:
         """Follows a copy of the classifier with probability `share`, and otherwise acts uniformly."""
@@ -42,13 +46,27 @@ class ClassificationBandit:
     def log(self, logger: Floats) -> Log:
         """Runs a policy once on every evaluation row."""
         actions, propensities = draw_actions(logger, self._rng)
-        return Log(reward=actions == self.labels, propensity=propensities, action=actions, context=self.features, reward_range=(0, 1))
+        return Log(
+            reward=actions == self.labels,
+            propensity=propensities,
+            action=actions,
+            context=self.features,
+            reward_range=(0, 1),
+        )
 
     def task(self, log: Log, policy: Floats, name: str | None = None) -> Task:
         return Task(log, policy, self.value(policy), name=name)
 
 
-def synthetic_bandit(rows: int, n_actions: int = 10, dimensions: int = 5, *, logger: float = 0.0, target: float = 5.0, rng: Any = None) -> Task:
+def synthetic_bandit(
+    rows: int,
+    n_actions: int = 10,
+    dimensions: int = 5,
+    *,
+    logger: float = 0.0,
+    target: float = 5.0,
+    rng: Any = None,
+) -> Task:
     """Normal contexts, with click rates that are logistic in them.
 
     `logger` and `target` are each policy's inverse temperature on the true click rates: 0 is uniform, and
@@ -56,10 +74,16 @@ def synthetic_bandit(rows: int, n_actions: int = 10, dimensions: int = 5, *, log
     """
     generator = np.random.default_rng(rng)
     shape = whole_number("dimensions", dimensions, 1), whole_number("n_actions", n_actions, 2)
-    slopes, intercepts = generator.normal(size=shape) / np.sqrt(dimensions), generator.normal(-1, 0.5, n_actions)
+    slopes, intercepts = (
+        generator.normal(size=shape) / np.sqrt(dimensions),
+        generator.normal(-1, 0.5, n_actions),
+    )
     context = generator.normal(size=(whole_number("rows", rows, 1), dimensions))
     rates = 1 / (1 + np.exp(-context @ slopes - intercepts))
-    logging, policy = (odds / odds.sum(1, keepdims=True) for odds in (np.exp(logger * (rates - 0.5)), np.exp(target * (rates - 0.5))))
+    logging, policy = (
+        odds / odds.sum(1, keepdims=True)
+        for odds in (np.exp(logger * (rates - 0.5)), np.exp(target * (rates - 0.5)))
+    )
     actions, propensities = draw_actions(logging, generator)
     clicks = generator.random(rows) < rates[np.arange(rows), actions]
     log = Log(reward=clicks, propensity=propensities, action=actions, context=context, reward_range=(0, 1))

@@ -1,4 +1,4 @@
-"""The Open Bandit Dataset (Saito, Aihara, Matsutani and Narita; ZOZO), from a folder that you have downloaded."""
+"""The Open Bandit Dataset (Saito, Aihara, Matsutani and Narita; ZOZO), from a downloaded folder."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from ..policies import Policy, PolicyTable, Uniform
 _ITEMS = {"all": 80, "men": 34, "women": 46}
 
 
-def open_bandit(folder: str | os.PathLike[str], campaign: str = "men") -> tuple[dict[str, Log], dict[str, Policy]]:
+def open_bandit(
+    folder: str | os.PathLike[str], campaign: str = "men"
+) -> tuple[dict[str, Log], dict[str, Policy]]:
     """The logs and the policies of the `"random"` and `"bts"` arms, ready for `ab_tasks`.
 
     The files are `ARM/CAMPAIGN/CAMPAIGN.csv`, as published, or `ARM_CAMPAIGN.csv`. The Thompson policy is
@@ -29,12 +31,30 @@ def open_bandit(folder: str | os.PathLike[str], campaign: str = "men") -> tuple[
         paths[arm] = found[0]
     context = [f"user_feature_{index}" for index in range(4)]
     logs = {
-        arm: Log(path, reward="click", propensity="propensity_score", action="item_id", position="position", context=context, actions=range(_ITEMS[campaign]), reward_range=(0, 1))
+        arm: Log(
+            path,
+            reward="click",
+            propensity="propensity_score",
+            action="item_id",
+            position="position",
+            context=context,
+            actions=range(_ITEMS[campaign]),
+            reward_range=(0, 1),
+        )
         for arm, path in paths.items()
     }
     if (table := root / f"bts_policy_{campaign}.csv").exists():
         thompson = PolicyTable(table)
     else:
-        counts = pl.scan_csv(paths["bts"], glob=False).group_by("item_id", "position").len().sort("item_id", "position")
-        thompson = PolicyTable(counts.select("item_id", "position", probability=pl.col("len") / pl.col("len").sum().over("position")).collect())
+        counts = (
+            pl.scan_csv(paths["bts"], glob=False)
+            .group_by("item_id", "position")
+            .len()
+            .sort("item_id", "position")
+        )
+        thompson = PolicyTable(
+            counts.select(
+                "item_id", "position", probability=pl.col("len") / pl.col("len").sum().over("position")
+            ).collect()
+        )
     return logs, {"random": Uniform(_ITEMS[campaign]), "bts": thompson}

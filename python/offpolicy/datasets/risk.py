@@ -19,7 +19,7 @@ from .sampling import draw_actions, mixed
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A log, the target's probability of each logged action, its true return distribution, and a cap on the weights."""
+    """A log, a target policy, its true return distribution, and a cap on the weights."""
 
     log: Log
     policy: Floats
@@ -57,7 +57,10 @@ def recommender(episodes: int, *, rng: Any = None) -> Problem:
 
 
 def drifting_recommender(episodes: int, cycles: float = 0.5, *, rng: Any = None) -> Problem:
-    """The recommender, with mean rewards that swing by 5% through `cycles` cycles. The truth is the next episode's."""
+    """The recommender, with mean rewards that swing by 5% through `cycles` cycles.
+
+    The truth is the next episode's.
+    """
     times = np.arange(whole_number("episodes", episodes, 1) + 1) / episodes
     return _recommender(1 + 0.05 * np.sin(2 * np.pi * cycles * times), rng)
 
@@ -76,7 +79,11 @@ def _grid_tables() -> tuple[Floats, Floats, Floats]:
     reached = np.clip(places[:, None] + _MOVES, 0, _SIDE - 1) @ [_SIDE, 1]
     rewards = np.full(_SIDE**2, -1.0)
     rewards[[_GOAL, _PIT]] = 10, -3
-    return mixed(np.eye(_SIDE)[places[:, 1]], 1 - _GLITCH), mixed(np.eye(4), 1 - _SLIP) @ np.eye(_SIDE**2)[reached], rewards
+    return (
+        mixed(np.eye(_SIDE)[places[:, 1]], 1 - _GLITCH),
+        mixed(np.eye(4), 1 - _SLIP) @ np.eye(_SIDE**2)[reached],
+        rewards,
+    )
 
 
 @cache
@@ -92,24 +99,45 @@ def _grid_truth() -> StepCDF:
             for reached in np.flatnonzero(transitions[cell]).tolist() * (cell != _GOAL):
                 later[reached, earned + rewards[reached]] += chance * transitions[cell, reached]
         chances = later
-    return StepCDF(*_core.sort_pairs(np.array([earned for _, earned in chances]), np.array(list(chances.values()))))
+    return StepCDF(
+        *_core.sort_pairs(np.array([earned for _, earned in chances]), np.array(list(chances.values())))
+    )
 
 
 def gridworld(episodes: int, *, rng: Any = None) -> Problem:
     """A slippery 3 × 3 grid with a pit, in which the agent sees only a noisy reading of its column.
 
-    Two loggers wrote half of the episodes each. An episode ends at the goal or after six steps. The truth is exact.
+    Two loggers wrote half of the episodes each. An episode ends at the goal or after six steps. The truth
+    is exact.
     """
     generator, (seen, moves, rewards) = np.random.default_rng(rng), _grid_tables()
     live = np.arange(whole_number("episodes", episodes, 1))
     cells, steps = np.zeros(episodes, np.intp), []
     for step in range(_HORIZON):
-        observations, loggers = draw_actions(seen[cells], generator)[0], (2 * live >= episodes).astype(np.intp)
+        observations, loggers = (
+            draw_actions(seen[cells], generator)[0],
+            (2 * live >= episodes).astype(np.intp),
+        )
         actions, propensities = draw_actions(_GRID_LOGGERS[loggers, observations], generator)
         cells = draw_actions(moves[cells, actions], generator)[0]
-        steps.append((live, np.full(len(live), step), loggers, observations, actions, propensities, rewards[cells], _GRID_TARGET[observations, actions]))
+        steps.append(
+            (
+                live,
+                np.full(len(live), step),
+                loggers,
+                observations,
+                actions,
+                propensities,
+                rewards[cells],
+                _GRID_TARGET[observations, actions],
+            )
+        )
         live, cells = live[cells != _GOAL], cells[cells != _GOAL]
     *columns, policy = map(np.concatenate, zip(*steps, strict=True))
-    roles = dict(zip(("episode", "step", "logger", "context", "action", "propensity", "reward"), columns, strict=True))
+    roles: dict[str, Any] = dict(
+        zip(("episode", "step", "logger", "context", "action", "propensity", "reward"), columns, strict=True)
+    )
     cap = float((_GRID_TARGET / _GRID_LOGGERS).max() ** _HORIZON)
-    return Problem(Log(**roles, horizon=_HORIZON, return_range=(-3 * _HORIZON, 7)), policy, _grid_truth(), cap)  # type: ignore[arg-type]
+    return Problem(
+        Log(**roles, horizon=_HORIZON, return_range=(-3 * _HORIZON, 7)), policy, _grid_truth(), cap
+    )

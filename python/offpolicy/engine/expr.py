@@ -116,9 +116,16 @@ class Expr:
     def cos(self) -> Expr:
         return Expr("cos", (self,), self.level)
 
-    def checked(self, low: float, high: float, what: Field | str, problem: str, derived: bool = False) -> Expr:
+    def checked(
+        self, low: float, high: float, what: Field | str, problem: str, derived: bool = False
+    ) -> Expr:
         """The same values. A pass that meets one outside `[low, high]` refuses the log."""
-        return Expr("checked", (self,), self.level, Check(max(low, -LARGEST), min(high, LARGEST), what, problem, derived))
+        return Expr(
+            "checked",
+            (self,),
+            self.level,
+            Check(max(low, -LARGEST), min(high, LARGEST), what, problem, derived),
+        )
 
     def after(self, check: Expr) -> Expr:
         """The same values, for a pass that also makes another expression's checks, first."""
@@ -132,7 +139,9 @@ def constant(value: Operand) -> Expr:
 def _binary(op: str, first: Operand, second: Operand) -> Expr:
     a, b = constant(first), constant(second)
     if a.level and b.level and a.level != b.level:
-        raise TypeError(f"Cannot {op} a value for each {_LEVELS[a.level]} and one for each {_LEVELS[b.level]}.")
+        raise TypeError(
+            f"Cannot {op} a value for each {_LEVELS[a.level]} and one for each {_LEVELS[b.level]}."
+        )
     return Expr(op, (a, b), a.level or b.level)
 
 

@@ -64,7 +64,11 @@ class Layout(NamedTuple):
 
     def steps(self) -> Indices:
         """Each place's step within its episode."""
-        starts = np.arange(self.rows) if self.episodes is None else np.repeat(_signed(self.episodes)[:-1], self.lengths)
+        starts = (
+            np.arange(self.rows)
+            if self.episodes is None
+            else np.repeat(_signed(self.episodes)[:-1], self.lengths)
+        )
         return np.arange(self.rows) - starts
 
     def unit_of_episodes(self) -> Codes:
@@ -127,7 +131,11 @@ class Structure:
     def _episodes(self, batch: Batch) -> Layout:
         if not self.episode:
             steps = self.steps if self.is_episodic else None
-            return Layout(batch.rows, None, None if steps is None else np.arange(0, batch.rows + 1, steps, np.uintp))
+            return Layout(
+                batch.rows,
+                None,
+                None if steps is None else np.arange(0, batch.rows + 1, steps, dtype=np.uintp),
+            )
         codes, firsts = factorize([batch.keys(field) for field in self.episode])
         steps_taken = None if self.step is None else batch.moments(self.step)
         order, offsets, repeated = _core.group_rows(codes, len(firsts), steps_taken)
@@ -156,5 +164,7 @@ def per_episode(batch: Batch, layout: Layout, values: Codes, what: Field | str) 
     differs = np.repeat(own, layout.lengths) != (values if layout.order is None else values[layout.stored()])
     if differs.any():
         shown = None if isinstance(what, Field) else np.broadcast_to("another", batch.rows)
-        raise batch.refusal(layout.stored(np.flatnonzero(differs)), what, "must keep one value through an episode", shown)
+        raise batch.refusal(
+            layout.stored(np.flatnonzero(differs)), what, "must keep one value through an episode", shown
+        )
     return own

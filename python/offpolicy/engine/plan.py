@@ -39,7 +39,9 @@ class Shape:
         return sorted({term for own, _, _ in self.formulas for term in own})
 
     def compile(self, ops: Sequence[Instruction] = (), sample_weight: int | None = None) -> _core.Plan:
-        return _core.Plan(ops, self.terms, sample_weight, self.pairs, self.watched, self.tails, self.kept, self.formulas)
+        return _core.Plan(
+            ops, self.terms, sample_weight, self.pairs, self.watched, self.tails, self.kept, self.formulas
+        )
 
 
 class Moments:
@@ -91,7 +93,10 @@ class Plan:
             _, node = map(self.node, expr.args)
         elif op == "checked":
             node = self.node(expr.args[0])
-            self.checks.setdefault((node, *expr.data[:2]), (expr, self._place(self.shape.watched, "watched", node)))
+            self.checks.setdefault(
+                (node, expr.data.low, expr.data.high),
+                (expr, self._place(self.shape.watched, "watched", node)),
+            )
         else:
             a, b, c, *_ = *map(self.node, expr.args), 0, 0, 0
             node = self._place(self.ops, "op", (op, a, b, c, expr.data))
@@ -101,7 +106,7 @@ class Plan:
     def term(self, mean: Expr, is_shared: bool = True) -> int:
         value, *weight = map(self.node, mean.args)
         kind = "term" if is_shared else f"term {len(self.shape.terms)}"
-        return self._place(self.shape.terms, kind, (value, *(weight or [None])))
+        return self._place(self.shape.terms, kind, (value, weight[0] if weight else None))
 
     def watch(self, expr: Expr) -> int:
         return self._place(self.shape.watched, "watched", self.node(expr))
@@ -126,7 +131,11 @@ class Plan:
             return places[expr]
 
         visit(formula)
-        pairs = [self._place(self.shape.pairs, "pair", (min(p), max(p))) for p in combinations(terms, 2) if with_error]
+        pairs = [
+            self._place(self.shape.pairs, "pair", (min(p), max(p)))
+            for p in combinations(terms, 2)
+            if with_error
+        ]
         self.shape.formulas.append((list(terms), pairs, steps))
         return len(self.shape.formulas) - 1
 
@@ -140,7 +149,11 @@ class Plan:
         return [field for inputs in self.inputs.values() for source in inputs for field in source.fields]
 
     def arrays(self, batch: Batch, layout: Layout) -> Any:
-        return ([load(batch) for load in self.inputs["column"]], [load(batch) for load in self.inputs["matrix"]], *layout)
+        return (
+            [load(batch) for load in self.inputs["column"]],
+            [load(batch) for load in self.inputs["matrix"]],
+            *layout,
+        )
 
     def summarize(self, batch: Batch, layout: Layout) -> Floats:
         """The batch's moments. The same pass checks its rows."""

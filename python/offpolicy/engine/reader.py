@@ -33,10 +33,20 @@ class Segments:
         def combinations(batch: Batch, _: Any) -> list[Any]:
             return _distinct_rows([batch.keys(field, per_episode=True) for field in fields])
 
-        found = reader.reduce(fields, combinations, lambda a, b: _distinct_rows(list(map(concatenate, a, b))), grouped=False)
+        found = reader.reduce(
+            fields, combinations, lambda a, b: _distinct_rows(list(map(concatenate, a, b))), grouped=False
+        )
         self._indices = [Index(distinct(column)) for column in found]
-        names = [Index(as_numbers(index.ids)) if reader.log.source.untyped and len(distinct(as_numbers(index.ids))) == len(index) else index for index in self._indices]
-        columns = [np.fromiter(name.tolist(), object)[index.find(column)] for name, index, column in zip(names, self._indices, found, strict=True)]
+        names = [
+            Index(as_numbers(index.ids))
+            if reader.log.source.untyped and len(distinct(as_numbers(index.ids))) == len(index)
+            else index
+            for index in self._indices
+        ]
+        columns = [
+            np.fromiter(name.tolist(), object)[index.find(column)]
+            for name, index, column in zip(names, self._indices, found, strict=True)
+        ]
         labels = list(zip(*columns, strict=True))
         order = sorted(range(len(labels)), key=labels.__getitem__)
         self.labels = [labels[place] if len(fields) > 1 else labels[place][0] for place in order]
@@ -45,7 +55,11 @@ class Segments:
 
     def _combine(self, columns: Sequence[Any]) -> Indices:
         places = [index.find(column) for index, column in zip(self._indices, columns, strict=True)]
-        return places[0] if len(places) == 1 else np.ravel_multi_index(places, [len(index) for index in self._indices])
+        return (
+            places[0]
+            if len(places) == 1
+            else np.ravel_multi_index(places, [len(index) for index in self._indices])
+        )
 
     def _codes(self, batch: Batch) -> tuple[Codes, int]:
         columns = [batch.keys(field, per_episode=True) for field in self.fields]
@@ -76,7 +90,9 @@ class _Screen:
                 bad = np.isin(batch.positions, error.positions)
                 if self.structure.is_episodic:
                     steps, ids = self.structure.steps, self.structure.episode
-                    episodes = batch.positions // steps if steps else factorize([batch.keys(id) for id in ids])[0]
+                    episodes = (
+                        batch.positions // steps if steps else factorize([batch.keys(id) for id in ids])[0]
+                    )
                     bad = np.isin(episodes, episodes[bad])
                 batch = batch.take(np.flatnonzero(~bad))
         return batch
@@ -85,7 +101,15 @@ class _Screen:
 class Reader:
     """A log as one call sees it: cut into segments, cleaned of bad rows if asked, or resampled."""
 
-    def __init__(self, log: Log, rng: Any = None, *, inputs: Iterable[Expr] = (), by: Any = None, counts: Indices | None = None) -> None:
+    def __init__(
+        self,
+        log: Log,
+        rng: Any = None,
+        *,
+        inputs: Iterable[Expr] = (),
+        by: Any = None,
+        counts: Indices | None = None,
+    ) -> None:
         self.log, self._rng = log, rng
         #: How often each unit is drawn, when the log stands for a resample of itself.
         self.counts = counts
@@ -99,7 +123,9 @@ class Reader:
         by_fields = Field.each(by, "by")
         if log.skips_bad_rows:
             plan = checker([*log.checked_inputs, *inputs])
-            self._screen = Input(_Screen(plan, log.structure, by_fields), [*plan.fields, *by_fields, *log.structure.fields])
+            self._screen = Input(
+                _Screen(plan, log.structure, by_fields), [*plan.fields, *by_fields, *log.structure.fields]
+            )
         if by_fields:
             self.segments, self._layout = Segments(self, by_fields), None
 
@@ -129,7 +155,13 @@ class Reader:
         batch = self.log.source.whole([*fields, *self._layouts().fields, *(screen.fields if screen else ())])
         return screen(batch) if screen and batch is not None else batch
 
-    def reduce(self, fields: Iterable[Field], work: Callable[[Batch, Layout], T], merge: Merge[T], grouped: bool = True) -> T:
+    def reduce(
+        self,
+        fields: Iterable[Field],
+        work: Callable[[Batch, Layout], T],
+        merge: Merge[T],
+        grouped: bool = True,
+    ) -> T:
         """Merges `work` over the batches. Unless `grouped`, units may be cut, and the layout is flat."""
         screen = self._screen
         grouped = grouped or screen is not None
@@ -150,8 +182,12 @@ class Reader:
 
     def summarize(self, plan: Plan) -> Moments:
         sums = self.segment_count * sum(plan.core.lengths)
-        within_limit("Segments × sums", sums, MOST_SUMS, "Ask for fewer segments, policies or estimators at once.")
-        return Moments(plan.core, self.reduce(plan.fields, plan.summarize, lambda a, b: plan.core.merge(a, b)))
+        within_limit(
+            "Segments × sums", sums, MOST_SUMS, "Ask for fewer segments, policies or estimators at once."
+        )
+        return Moments(
+            plan.core, self.reduce(plan.fields, plan.summarize, lambda a, b: plan.core.merge(a, b))
+        )
 
     def measure(self, formulas: Sequence[Expr], with_errors: bool = False) -> Floats:
         """One pass for these formulas: see `Moments.estimates`."""
@@ -163,7 +199,9 @@ class Reader:
     def distinct(self, field: Field) -> Index:
         """The field's ids, in order of appearance."""
         merge = lambda a, b: distinct(concatenate(a, b))  # noqa: E731
-        return Index(self.reduce([field], lambda batch, _: distinct(batch.keys(field, True)), merge, grouped=False))
+        return Index(
+            self.reduce([field], lambda batch, _: distinct(batch.keys(field, True)), merge, grouped=False)
+        )
 
     @cached_property
     def longest(self) -> int:

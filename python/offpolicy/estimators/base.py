@@ -70,9 +70,11 @@ class Tuned:
             bias = abs(values - unbiased)
             if self.bias_bound:
                 log = math.log(2 / self.delta)
-                bias += np.sqrt(2 * square * log / units) + 2 * s.largest(s.weight)[:, None] * log / (3 * units)
+                bias += np.sqrt(2 * square * log / units) + 2 * s.largest(s.weight)[:, None] * log / (
+                    3 * units
+                )
             best = np.argmin(errors**2 * (units - 1) / units + bias**2, axis=1)
-        return np.asarray(self.values, np.float64)[best]
+        return np.asarray(np.take(self.values, best), np.float64)
 
     def _slope(self, values: Floats, errors: Floats, units: Floats) -> Any:
         from scipy.special import stdtrit
@@ -88,7 +90,9 @@ class Tuned:
 Threshold: TypeAlias = float | Tuned
 
 
-def with_threshold(s: Scores, name: str, given: Threshold, formula: Callable[[Operand], Expr], neutral: float = math.inf) -> Expr:
+def with_threshold(
+    s: Scores, name: str, given: Threshold, formula: Callable[[Operand], Expr], neutral: float = math.inf
+) -> Expr:
     """The formula at a given or tuned threshold. At `neutral` (∞ or 0) it leaves the weights as they are."""
     for value in given.values if isinstance(given, Tuned) else [given]:
         number_in(name, value, *((0, math.inf, "(]") if neutral else (0, 1, "[]")))
@@ -104,7 +108,9 @@ def named(estimators: Any) -> dict[str, Any]:
         listed = list(estimators) if isinstance(estimators, list | tuple) else [estimators]
         estimators = {type(estimator).__name__: estimator for estimator in listed}
         if len(estimators) < len(listed):
-            raise InputError("Two estimators have one class. Name them: pass a mapping such as {'clipped': IPW(clip=10)}.")
+            raise InputError(
+                "Two estimators have one class. Name them: pass a mapping such as {'clipped': IPW(clip=10)}."
+            )
     if not estimators:
         raise InputError("Give at least one estimator.")
     for estimator in estimators.values():

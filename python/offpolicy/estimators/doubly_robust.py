@@ -27,7 +27,14 @@ class _Modelled(Estimator):
     model: Any
     folds: int = field(default=2, kw_only=True)
 
-    def _corrected(self, s: Scores, name: str, given: Threshold, transform: Callable[[Expr, Operand], Expr], neutral: float = math.inf) -> Expr:
+    def _corrected(
+        self,
+        s: Scores,
+        name: str,
+        given: Threshold,
+        transform: Callable[[Expr, Operand], Expr],
+        neutral: float = math.inf,
+    ) -> Expr:
         """DR with transformed weights: Σₜ γᵗ (wₜ(rₜ − qₜ) + wₜ₋₁vₜ), where w₋₁ = 1."""
         logged, expected = s.predictions(self.model, self.folds)
 
@@ -117,7 +124,9 @@ class DRos(_Modelled):
     shrinkage: Threshold = _TUNED
 
     def formula(self, s: Scores) -> Expr:
-        return self._corrected(s, "shrinkage", self.shrinkage, lambda weight, scale: weight / (1 + weight * weight * (1 / scale)))
+        return self._corrected(
+            s, "shrinkage", self.shrinkage, lambda weight, scale: weight / (1 + weight * weight * (1 / scale))
+        )
 
 
 @dataclass(frozen=True)

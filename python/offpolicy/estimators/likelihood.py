@@ -51,7 +51,9 @@ class EmpiricalLikelihood(Estimator):
             slope, curvature = s.measure([s.mean(own), s.mean(own * own)])[0].T
             low, high = np.where(slope > 0, bet, low), np.where(slope > 0, high, bet)
             step = np.divide(slope, curvature, out=np.zeros_like(slope), where=is_free)
-            bet = np.where((step == 0) | ((low < bet + step) & (bet + step < high)), bet + step, (low + high) / 2)
+            bet = np.where(
+                (step == 0) | ((low < bet + step) & (bet + step < high)), bet + step, (low + high) / 2
+            )
             if np.all(step * slope < 1e-12):
                 break
         return bet, is_free
@@ -69,9 +71,13 @@ class CressieRead(Estimator):
         def with_unseen(unseen: float) -> Expr:
             centre = (n * moments[0] + unseen) / (n + 1)
             tilt = (1 - centre).divide_or_zero((n * moments[1] + unseen**2) / (n + 1) - centre * centre)
-            value, mass = (n / (n + 1) * (once + tilt * (twice - centre * once)) for once, twice in (values, moments))
+            value, mass = (
+                n / (n + 1) * (once + tilt * (twice - centre * once)) for once, twice in (values, moments)
+            )
             return _with_missing_mass(s, value, mass)
 
-        heavy = _with_missing_mass(s, values[0], moments[0]) if cap is None or cap > 1e100 else with_unseen(cap)
+        heavy = (
+            _with_missing_mass(s, values[0], moments[0]) if cap is None or cap > 1e100 else with_unseen(cap)
+        )
         enough = moments[0] >= 1
         return enough * with_unseen(0.0) + (1 - enough) * heavy

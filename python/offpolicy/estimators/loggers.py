@@ -22,7 +22,9 @@ def _indicators(s: Scores, loggers: Index) -> list[Expr]:
     field = s.log.needs("logger", "An estimator for several loggers")
     within_limit("The number of loggers", len(loggers), 100, "Is logger= the right column?")
     found = Input(lambda batch: loggers.find(batch.keys(field, per_episode=True)), [field])
-    places = s.first(column(found, [field]).checked(0, np.inf, field, "must be a logger whose propensities are given"))
+    places = s.first(
+        column(found, [field]).checked(0, np.inf, field, "must be a logger whose propensities are given")
+    )
     return [abs(places - place) <= 0 for place in range(len(loggers))]
 
 
@@ -48,8 +50,13 @@ class Balanced(Estimator):
             return self.estimator.formula(s.with_ratio(target / _probabilities(self.propensities, SMALLEST)))
         shares = s.measure([s.mean(own) for own in _indicators(s, Index(list(self.propensities)))])[0]
         # A mixture of loggers is a mixture over whole episodes, so each step divides by a ratio of prefixes.
-        prefixes = [s.running_product(_probabilities(spec, 0) / s.target.propensity()) for spec in self.propensities.values()]
-        mixture = sum((prefix * s.per_segment(share) for prefix, share in zip(prefixes, shares.T, strict=True)), 0.0)
+        prefixes = [
+            s.running_product(_probabilities(spec, 0) / s.target.propensity())
+            for spec in self.propensities.values()
+        ]
+        mixture = sum(
+            (prefix * s.per_segment(share) for prefix, share in zip(prefixes, shares.T, strict=True)), 0.0
+        )
         assert isinstance(mixture, Expr)
         mixture = mixture.checked(SMALLEST, np.inf, "The loggers' mixture", "must be above 0")
         return self.estimator.formula(s.with_ratio(s.ratio * s.previous(mixture, 1.0) / mixture))
@@ -71,14 +78,19 @@ class VarianceWeighted(Estimator):
             raise InputError("VarianceWeighted needs an estimator that is a plain mean, such as IPW or DR.")
         loggers = _indicators(s, s.reader.distinct(s.log.needs("logger", "VarianceWeighted")))
         score = pooled.args[0]
-        values, errors = s.measure([*(s.mean(score, own) for own in loggers), *map(s.mean, loggers)], with_errors=True)
+        values, errors = s.measure(
+            [*(s.mean(score, own) for own in loggers), *map(s.mean, loggers)], with_errors=True
+        )
         shares, variances = values[:, len(loggers) :], errors[:, : len(loggers)] ** 2
         # A logger with no spread would take all the weight on no evidence: then pool by size.
         measured = np.all((variances > 0) | (shares == 0), axis=1, keepdims=True)
         precisions = np.divide(1, variances, out=shares.copy(), where=measured & (shares > 0))
         weights = precisions / precisions.sum(1, keepdims=True)
         # Each logger's share stays a mean of its own, so that the variance is that of a stratified sample.
-        parts = [s.mean(score * own * s.per_segment(weight)).divide_or_zero(s.mean(own)) for own, weight in zip(loggers, weights.T, strict=True)]
+        parts = [
+            s.mean(score * own * s.per_segment(weight)).divide_or_zero(s.mean(own))
+            for own, weight in zip(loggers, weights.T, strict=True)
+        ]
         return sum(parts[1:], parts[0])
 
     @property

@@ -85,7 +85,7 @@ class PseudoInverse(Estimator):
 class MarginalIPW(_Marginal):
     """Weights each step by a given ratio of state-action frequencies (Uehara et al. 2020).
 
-    With `state_only`, the ratio is of state frequencies, and the step's own ratio multiplies it (Liu et al. 2018).
+    With `state_only`, it is of state frequencies, times the step's own ratio (Liu et al. 2018).
     """
 
     weight: Column
@@ -101,14 +101,16 @@ class MarginalIPW(_Marginal):
 
 @dataclass(frozen=True, eq=False)
 class MarginalDR(MarginalIPW):
-    """`MarginalIPW` on the Bellman residuals of `model`, added to its direct estimate (Kallus and Uehara 2020)."""
+    """The direct estimate plus `MarginalIPW` of its Bellman residuals (Kallus and Uehara 2020)."""
 
     model: Any = field(kw_only=True)
     folds: int = field(default=2, kw_only=True)
 
     def formula(self, s: Scores) -> Expr:
         logged, expected = s.predictions(self.model, self.folds)
-        return s.mean(s.first(expected)) + self._weighted(s, s.reward - logged + s.following(expected) * s.log.discount)
+        return s.mean(s.first(expected)) + self._weighted(
+            s, s.reward - logged + s.following(expected) * s.log.discount
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,17 +155,24 @@ class MIPS(_Marginal):
             single = len(fields) == 1 and len(chunk.raw(fields[0]).shape) == 1
             codes = chunk.numbers(fields[0])[:, None] if single else chunk.matrix(fields)
             if codes.shape[1] != dimensions or actions.min(initial=0) < 0:
-                raise InputError(f"likelihood has shape {likelihood.shape}, which does not fit the actions or the embedding.")
+                raise InputError(
+                    f"likelihood has shape {likelihood.shape}, "
+                    "which does not fit the actions or the embedding."
+                )
             good = np.all((codes >= 0) & (codes < categories) & (codes == np.floor(codes)), axis=1)
             chunk.require(good, fields[0], f"must number a category from 0 to {categories - 1}")
             return likelihood[actions[:, None], codes.astype(np.intp)[rows], np.arange(dimensions)].prod(1)  # type: ignore[no-any-return]
 
         def marginal(policy: Any) -> Expr:
             chooser = policy.chooser(s.log, columns_of(s.log.actions, width))
-            found = column(lambda batch: chooser.average(batch, value, dimensions), [*fields, *chooser.choices.fields])
+            found = column(
+                lambda batch: chooser.average(batch, value, dimensions), [*fields, *chooser.choices.fields]
+            )
             return found.after(policy.probability(s.log))
 
-        logged = marginal(as_policy(s.log, self.logging)).checked(SMALLEST, 2, "The embedding's logging probability", "must be above 0")
+        logged = marginal(as_policy(s.log, self.logging)).checked(
+            SMALLEST, 2, "The embedding's logging probability", "must be above 0"
+        )
         return s.running_product(marginal(s.target.policy) / logged)
 
     @property

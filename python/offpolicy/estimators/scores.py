@@ -12,7 +12,19 @@ import numpy as np
 
 from .. import _core
 from .._types import Column, Floats
-from ..engine.expr import CONSTANT, EPISODE, LOG, STEP, Expr, Operand, constant, field_column, finite, spread, table
+from ..engine.expr import (
+    CONSTANT,
+    EPISODE,
+    LOG,
+    STEP,
+    Expr,
+    Operand,
+    constant,
+    field_column,
+    finite,
+    spread,
+    table,
+)
 from ..engine.reader import Reader
 from ..errors import InputError, number_in, one_of, within_limit
 from ..log import ALMOST_ONE, Reward
@@ -74,7 +86,9 @@ class Steps:
     def mean(self, value: Operand, weight: Operand | None = None) -> Expr:
         """The mean over episodes; with `weight`, Σ weight·value / Σ weight. Weights must not be negative."""
         level = EPISODE if self.is_episodic else STEP
-        return Expr("mean", (spread(value, level), *(() if weight is None else (spread(weight, level),))), LOG)
+        return Expr(
+            "mean", (spread(value, level), *(() if weight is None else (spread(weight, level),))), LOG
+        )
 
     #: The number of independent units.
     units = Expr("units", (), LOG)
@@ -88,17 +102,23 @@ class Steps:
 class Target(Steps):
     """A policy's weights on a log, and what is known about them in advance."""
 
-    def __init__(self, reader: Reader, policy: Policy, max_weight: float | None = None, ratio: Expr | None = None) -> None:
+    def __init__(
+        self, reader: Reader, policy: Policy, max_weight: float | None = None, ratio: Expr | None = None
+    ) -> None:
         super().__init__(reader)
         self.policy, self._ratio = policy, ratio
         self.max_weight = None if max_weight is None else number_in("max_weight", max_weight, 1, math.inf)
-        self.is_estimated = isinstance(self.log.propensity, EstimatedPropensity) and not isinstance(policy, Weights)
+        self.is_estimated = isinstance(self.log.propensity, EstimatedPropensity) and not isinstance(
+            policy, Weights
+        )
         self.is_exact = ratio is None and policy.exact and not self.is_estimated
 
     def propensity(self) -> Expr:
         given, fitted = self.log.propensity, self.reader.fitted
         if given is None:
-            raise InputError("The log has no propensities. Pass propensity= to Log, or EstimatedPropensity(classifier).")
+            raise InputError(
+                "The log has no propensities. Pass propensity= to Log, or EstimatedPropensity(classifier)."
+            )
         if isinstance(given, Expr | float):
             return constant(given)
         if "propensity" not in fitted and isinstance(given, EstimatedPropensity):
@@ -106,7 +126,9 @@ class Target(Steps):
 
             fitted["propensity"] = estimated_propensity(self.reader, given)
         elif "propensity" not in fitted and isinstance(given, Policy):
-            fitted["propensity"] = given.probability(self.log).checked(1e-300, math.inf, "The logging policy's probability", "must be above 0")
+            fitted["propensity"] = given.probability(self.log).checked(
+                1e-300, math.inf, "The logging policy's probability", "must be above 0"
+            )
         return fitted["propensity"]  # type: ignore[no-any-return]
 
     @cached_property
@@ -125,13 +147,17 @@ class Target(Steps):
         weight = self.last(self.step_weight)
         if self.max_weight is None or self.max_weight == math.inf:
             return weight
-        return weight.checked(0, self.max_weight * ALMOST_ONE, "The weight", f"must be at most max_weight={self.max_weight:g}")
+        return weight.checked(
+            0, self.max_weight * ALMOST_ONE, "The weight", f"must be at most max_weight={self.max_weight:g}"
+        )
 
     @cached_property
     def cap(self) -> float | None:
         """A cap on `weight` that was declared or follows from what was. Never one that was observed."""
         log, caps = self.log, [1.0 if self.policy is LOGGER else self.max_weight or math.inf]
-        least = log.min_propensity or (log.propensity.probability_range[0] if isinstance(log.propensity, Policy) else None)
+        least = log.min_propensity or (
+            log.propensity.probability_range[0] if isinstance(log.propensity, Policy) else None
+        )
         steps = log.structure.horizon if log.structure.episode else log.structure.steps or 1
         if least and steps and self.is_exact and not log.is_continuous:
             step_cap = max(self.policy.probability_range[1] / least, 1.0)
@@ -141,7 +167,7 @@ class Target(Steps):
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """A weight and a return with E[weight·return] = the policy's value. Diagnostics and wide intervals use it."""
+    """A weight and a return whose product has the policy's value as its mean."""
 
     weight: Expr
     returns: Expr
@@ -183,7 +209,9 @@ class Scores(Steps):
         if declared is None:
             return returns
         slack = 1e-12 * max(abs(end) for end in (*declared, 0) if math.isfinite(end))
-        return returns.checked(declared[0] - slack, declared[1] + slack, "The return", f"must be within return_range {declared}")
+        return returns.checked(
+            declared[0] - slack, declared[1] + slack, "The return", f"must be within return_range {declared}"
+        )
 
     @cached_property
     def basis(self) -> Basis:
@@ -208,7 +236,9 @@ class Scores(Steps):
             key = (id(model), self.target.policy)
         if key not in self.reader.fitted:
             if isinstance(model, Model):
-                found = rewards.cross_fitted(self.reader, self.target.policy, self.reward, model, folds, self._emphasis(model))
+                found = rewards.cross_fitted(
+                    self.reader, self.target.policy, self.reward, model, folds, self._emphasis(model)
+                )
             elif isinstance(model, Predictions):
                 found = rewards.given_columns(model)
             else:
@@ -223,7 +253,11 @@ class Scores(Steps):
         if model.weighting == "plain":
             return None
         weight, propensity = self.step_weight, self.target.propensity
-        return weight if model.weighting == "importance" else weight * (1 - propensity()).maximum(0) / propensity()
+        return (
+            weight
+            if model.weighting == "importance"
+            else weight * (1 - propensity()).maximum(0) / propensity()
+        )
 
     def measure(self, formulas: Sequence[Expr], with_errors: bool = False) -> tuple[Floats, Floats]:
         """The formulas' values and standard errors on this log, each (segments, formulas). Costs a pass."""
@@ -247,7 +281,9 @@ class Scores(Steps):
             return self.mean(value, weight)
         steps = self.reader.longest
         if steps <= EXACT_STEPS:
-            means = [self.mean(self.at(value, step), self.at(weight, step, hold=True)) for step in range(steps)]
+            means = [
+                self.mean(self.at(value, step), self.at(weight, step, hold=True)) for step in range(steps)
+            ]
             return sum(means[1:], means[0])
         within_limit("Segments × steps", self.reader.segment_count * steps, 2**24, "Ask for fewer segments.")
         self.reader.is_adaptive = True
@@ -259,7 +295,9 @@ class Scores(Steps):
             return plan.core.step_sums(plan.arrays(batch, layout), *nodes, steps)
 
         fits = _core.fit_steps(self.reader.reduce(plan.fields, sums, _merge_steps), steps)
-        return self.mean(Expr("step_score", (value, weight, table(fits.reshape(self.reader.segment_count, -1))), EPISODE))
+        return self.mean(
+            Expr("step_score", (value, weight, table(fits.reshape(self.reader.segment_count, -1))), EPISODE)
+        )
 
 
 def _merge_steps(first: Floats, second: Floats) -> Floats:

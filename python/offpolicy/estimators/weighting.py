@@ -44,7 +44,7 @@ class IPW(Estimator):
 
 @dataclass(frozen=True)
 class SNIPW(Estimator):
-    """Self-normalised IPW: the weighted mean of the returns, or with `per_decision` of each step's rewards."""
+    """Self-normalised IPW: the weighted mean of returns, or `per_decision` of each step's rewards."""
 
     per_decision: bool = False
 
@@ -73,7 +73,9 @@ class SubGaussianIPW(Estimator):
     shrinkage: Threshold = SUB_GAUSSIAN
 
     def formula(self, s: Scores) -> Expr:
-        return with_threshold(s, "shrinkage", self.shrinkage, lambda share: s.mean(power_mean(s.weight, share) * s.returns), 0)
+        return with_threshold(
+            s, "shrinkage", self.shrinkage, lambda share: s.mean(power_mean(s.weight, share) * s.returns), 0
+        )
 
     @property
     def bias(self) -> str:

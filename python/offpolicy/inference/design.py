@@ -45,7 +45,10 @@ class Weighting:
 
 @dataclass
 class Leaf:
-    """A value, or a lift over `baseline`, that the betting test bounds. It may spend `share` of the error rate."""
+    """A value, or a lift over `baseline`, that the betting test bounds.
+
+    It may spend `share` of the error rate.
+    """
 
     weighting: int
     baseline: int | None
@@ -91,9 +94,20 @@ class Arm:
 class Designer:
     """Builds one pass for all the estimates that a call asks for."""
 
-    def __init__(self, log: Log, policies: Mapping[Any, Any], *, max_weight: float | None = None, by: Any = None, rng: Any = None, counts: Any = None) -> None:
+    def __init__(
+        self,
+        log: Log,
+        policies: Mapping[Any, Any],
+        *,
+        max_weight: float | None = None,
+        by: Any = None,
+        rng: Any = None,
+        counts: Any = None,
+    ) -> None:
         if not isinstance(log, Log):
-            raise InputError(f"Expected a Log, not {type(log).__name__}: wrap the data in Log(data, reward=…, propensity=…).")
+            raise InputError(
+                f"Expected a Log, not {type(log).__name__}: use Log(data, reward=…, propensity=…)."
+            )
         if not policies:
             raise InputError("Give at least one policy.")
         bound: dict[Any, Policy] = {name: as_policy(log, policy) for name, policy in policies.items()}
@@ -105,7 +119,10 @@ class Designer:
         for values in log.checked_inputs:
             self.plan.node(values)
         self.plan.shape.kept = KEPT_WEIGHTS if self.reader.segments is None else 1
-        self.design = Design(is_pooled=bool(log.structure.cluster) or log.sample_weight is not None, largest_unit=log.max_cluster_size)
+        self.design = Design(
+            is_pooled=bool(log.structure.cluster) or log.sample_weight is not None,
+            largest_unit=log.max_cluster_size,
+        )
         self.bases: list[tuple[Scores, Basis]] = []
         self._scores: dict[Any, Scores] = {}
         self._places: dict[Any, int] = {}
@@ -116,14 +133,17 @@ class Designer:
         return self._scores[policy, reward]
 
     def arm(self, estimator: Estimator, policy: Any, metric: str, key: dict[str, Any]) -> Arm:
-        formulas, weightings, tuned = [], [], {}
+        formulas, weightings = [], []
+        tuned: dict[str, list[float]] = {}
         for reward in self.reader.log.metrics[metric]:
             s = self.scores(policy, reward)
             s.picks.clear()
             formulas.append(estimator.formula(s))
             weightings.append(self._weighting(s, estimator, key))
             tuned |= {name: picks.tolist() for name, picks in s.picks.items()}
-        return Arm(formulas[0] if len(formulas) == 1 else formulas[0] / formulas[1], weightings, estimator, tuned)
+        return Arm(
+            formulas[0] if len(formulas) == 1 else formulas[0] / formulas[1], weightings, estimator, tuned
+        )
 
     def _weighting(self, s: Scores, estimator: Estimator, key: dict[str, Any]) -> int:
         basis, plan = estimator.basis(s), self.plan
@@ -137,10 +157,14 @@ class Designer:
                 Weighting(
                     key={name: label for name, label in key.items() if name != "estimator" or not is_own},
                     weight_term=plan.term(s.mean(basis.weight)),
-                    return_term=plan.term(s.mean(basis.returns, abs(basis.weight) if basis.floor else basis.weight)),
+                    return_term=plan.term(
+                        s.mean(basis.returns, abs(basis.weight) if basis.floor else basis.weight)
+                    ),
                     return_watch=plan.watch(basis.returns),
                     tail=plan.tail(basis.weight),
-                    steps=[(step, plan.term(s.mean(1.0, s.at(s.step_weight, step, hold=True)))) for step in steps],
+                    steps=[
+                        (step, plan.term(s.mean(1.0, s.at(s.step_weight, step, hold=True)))) for step in steps
+                    ],
                     cap=s.target.cap if is_own else None,
                     is_exact=basis.is_exact,
                     is_estimated=s.target.is_estimated,
@@ -161,11 +185,15 @@ class Designer:
         leaves = [self._leaf(weighting, None, share / len(arm.weightings)) for weighting in arm.weightings]
         return leaves[0] if len(leaves) == 1 else ["divide", *leaves]
 
-    def _add(self, key: dict[str, Any], formula: Expr, tree: Tree, arms: Sequence[Arm], is_value: bool) -> None:
+    def _add(
+        self, key: dict[str, Any], formula: Expr, tree: Tree, arms: Sequence[Arm], is_value: bool
+    ) -> None:
         self.plan.formula(formula)
         weightings = [weighting for arm in arms for weighting in arm.weightings]
         own = arms[0].estimator
-        self.design.cells.append(Cell(key, weightings, tree, own.bias, own.uses_weights, is_value, arms[0].tuned))
+        self.design.cells.append(
+            Cell(key, weightings, tree, own.bias, own.uses_weights, is_value, arms[0].tuned)
+        )
 
     def add_value(self, key: dict[str, Any], arm: Arm) -> None:
         self._add(key, arm.formula, self._tree(arm, 1.0), [arm], len(arm.weightings) == 1)
@@ -173,7 +201,7 @@ class Designer:
     def add_lift(self, key: dict[str, Any], arm: Arm, baseline: Arm, relative: bool) -> None:
         share = 0.5 if relative else 1.0
         if len(arm.weightings) == 1:
-            tree = self._leaf(arm.weightings[0], baseline.weightings[0], share)
+            tree: Tree = self._leaf(arm.weightings[0], baseline.weightings[0], share)
         else:
             tree = ["subtract", self._tree(arm, 0.5), self._tree(baseline, 0.5)]
         lift = arm.formula - baseline.formula

@@ -64,6 +64,11 @@ class Diagnostics(Tabular):
         return not self.reasons
 
     @property
+    def has_excess_weight(self) -> bool:
+        """A mean weight above 1 proves the probabilities wrong, and so voids any guarantee."""
+        return self.mean_weight - 1 > _ERRORS * self.mean_weight_error + _ROUNDING
+
+    @property
     def verdict(self) -> str:
         return "reliable" if self.reliable else "unreliable"
 
@@ -72,7 +77,11 @@ class Diagnostics(Tabular):
         return {"verdict": self.verdict, "reliable": self.reliable, **own}
 
     def records(self) -> list[dict[str, Any]]:
-        numbers = {name: value for name, value in self.to_dict().items() if isinstance(value, int | float) and name != "reliable"}
+        numbers = {
+            name: value
+            for name, value in self.to_dict().items()
+            if isinstance(value, int | float) and name != "reliable"
+        }
         numbers |= {f"effective_at_step_{step}": size for step, size in self.effective_by_step.items()}
         return [{"diagnostic": name, "value": value} for name, value in numbers.items()]
 
@@ -102,7 +111,9 @@ class Assessment:
             self.effective = np.where(self._returns[..., DD] > 0, 1 / self._returns[..., DD], 0)
             self.tail = self._hill(kept)
             #: The mean weight agrees with 1.
-            self.centred = abs(self.mean - 1) <= _ERRORS * np.where(self.error < np.inf, self.error, 0) + _ROUNDING
+            self.centred = (
+                abs(self.mean - 1) <= _ERRORS * np.where(self.error < np.inf, self.error, 0) + _ROUNDING
+            )
         self.heavy = (self.tail > HEAVY_TAIL) & (caps == 0) & (self.effective < 0.1 * self.units)
         self.reliable = self.centred & (self.effective >= FEWEST_EFFECTIVE * (1 - 1e-9)) & ~self.heavy
         #: Nothing in the weights speaks against the normal interval.
@@ -132,7 +143,10 @@ class Assessment:
             reasons.append(f"The weights have a heavy tail (index {self.tail[at]:.2f}).")
         caveats = []
         if own.cap is None:
-            caveats.append(f"No cap on the weights is declared, so up to {unseen:.2%} of the target's mass may be unseen; a normal interval assumes that it is typical.")
+            caveats.append(
+                f"No cap on the weights is declared, so up to {unseen:.2%} of the target's mass may "
+                "be unseen; a normal interval assumes that it is typical."
+            )
         if own.is_estimated:
             caveats.append("The propensities are estimated, and their error is left out.")
         if self.skipped_rows:

@@ -18,14 +18,24 @@ METHODS = (None, "normal", "bootstrap", "percentile", "guaranteed", "anytime", "
 NONE, NORMAL, BOOTSTRAP, PERCENTILE, GUARANTEED, ANYTIME, APPROXIMATE, CRESSIE_READ = range(len(METHODS))
 #: The normal interval needs Σψ⁴/(Σψ²)² below this: no few units may carry the variance.
 MOST_CONCENTRATION = 0.02
-NOT_EXACT = "needs true importance weights. These are estimated, smoothed or marginal, so nothing can be guaranteed."
+NOT_EXACT = (
+    "needs true importance weights. These are estimated, smoothed or marginal, so nothing can be guaranteed."
+)
 
 
 class Intervals:
     """`value`, `error`, `low`, `high` and `method`, each (segments, cells)."""
 
-    def __init__(self, design: Design, moments: Moments, weights: Assessment, passes: Passes, delta: float) -> None:
-        self.design, self.moments, self.weights, self.passes, self.delta = design, moments, weights, passes, delta
+    def __init__(
+        self, design: Design, moments: Moments, weights: Assessment, passes: Passes, delta: float
+    ) -> None:
+        self.design, self.moments, self.weights, self.passes, self.delta = (
+            design,
+            moments,
+            weights,
+            passes,
+            delta,
+        )
         self.value, self.error, self._concentration = moments.estimates()
         self.low, self.high = np.full((2, *self.value.shape), np.nan)
         self.method = np.zeros(self.value.shape, np.int8)
@@ -44,8 +54,12 @@ class Intervals:
             self._betting(np.ones(self.value.shape, bool), anytime=kind == "anytime")
         elif kind == "cressie-read":
             if not all(cell.is_value for cell in self.design.cells):
-                raise InputError("The Cressie–Read interval is for a policy's value, not for lifts or ratios.")
-            self.low, self.high = self.passes.cressie_read(self.delta)[:, :, [cell.weightings[0] for cell in self.design.cells]]
+                raise InputError(
+                    "The Cressie–Read interval is for a policy's value, not for lifts or ratios."
+                )
+            self.low, self.high = self.passes.cressie_read(self.delta)[
+                :, :, [cell.weightings[0] for cell in self.design.cells]
+            ]
             self.method[:] = CRESSIE_READ
 
     def _normal(self) -> None:
@@ -59,21 +73,27 @@ class Intervals:
         regular, cells = self.weights.regular, self.design.cells
         possible = (self.error > 0) & (self.high < np.inf) & (self.weights.units > 1 / MOST_CONCENTRATION)
         if not regular.all():
-            possible &= np.column_stack([regular[:, cell.weightings].all(1) | (not cell.uses_weights) for cell in cells])
-        holds = possible & (self._concentration < MOST_CONCENTRATION)
+            possible &= np.column_stack(
+                [regular[:, cell.weightings].all(1) | (not cell.uses_weights) for cell in cells]
+            )
+        holds: Flags = possible & (self._concentration < MOST_CONCENTRATION)
         # The first pass only bounds the concentration. A second settles the cells that it leaves open.
         open_cells = np.flatnonzero((possible & ~holds).any(0))
         if len(open_cells) and (sums := self.passes.power_sums(open_cells.tolist())) is not None:
             with np.errstate(all="ignore"):
-                holds[:, open_cells] = possible[:, open_cells] & (sums[..., 2] < MOST_CONCENTRATION * sums[..., 0] ** 2)
+                holds[:, open_cells] = possible[:, open_cells] & (
+                    sums[..., 2] < MOST_CONCENTRATION * sums[..., 0] ** 2
+                )
         return holds
 
     def _bootstrap(self, resamples: int) -> None:
         terms, replicates, sums = self.passes.bootstrap(resamples)
         for segment, cell in np.ndindex(self.value.shape):
-            at, units = (segment, cell), self.moments.units[segment]
+            at, units = (segment, cell), float(self.moments.units[segment])
             values = self.moments.core.replicate_values(cell, replicates[segment], terms, units)
-            self.low[at], self.high[at], corrected = _core.bca(self.value[at], values, sums[at].tolist(), self.delta)
+            self.low[at], self.high[at], corrected = _core.bca(
+                self.value[at], values, sums[at].tolist(), self.delta
+            )
             self.method[at] = BOOTSTRAP if corrected else PERCENTILE
 
     def _betting(self, chosen: Flags, anytime: bool = False) -> None:
@@ -86,25 +106,45 @@ class Intervals:
             cell, own = design.cells[index], chosen[:, index]
             with np.errstate(all="ignore"):
                 self.low[own, index], self.high[own, index] = combine(cell.tree, ends)[:, own]
-            is_firm = all(design.weightings[each].is_exact and self.passes.range(each).is_firm for each in cell.weightings)
+            is_firm = all(
+                design.weightings[each].is_exact and self.passes.range(each).is_firm
+                for each in cell.weightings
+            )
             is_firm &= not design.is_pooled or design.largest_unit is not None
             self.method[own, index] = APPROXIMATE if not is_firm else ANYTIME if anytime else GUARANTEED
 
     def _leaf_ends(self, wanted: Flags, anytime: bool) -> Floats:
         """Each leaf's interval: (leaves, 2, segments)."""
         design, size = self.design, largest_unit(self.design, self.moments)
-        caps = [None if leaf.baseline is not None else design.weightings[leaf.weighting].cap for leaf in design.leaves]
-        deltas = np.repeat([self.delta * leaf.share / (4 if cap else 2) for leaf, cap in zip(design.leaves, caps, strict=True)], TESTS)
+        caps = [
+            None if leaf.baseline is not None else design.weightings[leaf.weighting].cap
+            for leaf in design.leaves
+        ]
+        deltas = np.repeat(
+            [
+                self.delta * leaf.share / (4 if cap else 2)
+                for leaf, cap in zip(design.leaves, caps, strict=True)
+            ],
+            TESTS,
+        )
         sizes = np.ravel([[size, size, size * (cap or 1), size * (cap or 1)] for cap in caps])
         found = _core.sketch_bounds(self.passes.sketches(wanted), deltas, sizes, anytime)
-        bounds = np.pad(found, (0, wanted.size * TESTS - len(found))).reshape(*wanted.shape, 2, 2).transpose(1, 2, 3, 0)
+        bounds = (
+            np.pad(found, (0, wanted.size * TESTS - len(found)))
+            .reshape(*wanted.shape, 2, 2)
+            .transpose(1, 2, 3, 0)
+        )
         ends = np.zeros((len(design.leaves), 2, len(wanted)))
         for index in np.flatnonzero(wanted.any(0)):
             leaf, (plain, capped) = design.leaves[index], bounds[index]
             low, high, _ = self.passes.range(leaf.weighting)
-            floor = sum(design.weightings[each].floor for each in (leaf.weighting, leaf.baseline) if each is not None)
+            floor = sum(
+                design.weightings[each].floor for each in (leaf.weighting, leaf.baseline) if each is not None
+            )
             # The capped test takes the mean weight to be 1.
-            gaps = np.maximum(plain - (floor and floor * (high - low)), capped * self.weights.centred[:, leaf.weighting])
+            gaps = np.maximum(
+                plain - (floor and floor * (high - low)), capped * self.weights.centred[:, leaf.weighting]
+            )
             low, high = (low, high) if leaf.baseline is None else (low - high, high - low)
             ends[index] = np.sort(np.clip([low + gaps[0], high - gaps[1]], low, high), axis=0)
         return ends
@@ -136,4 +176,9 @@ def combine(tree: Tree, ends: Floats) -> Floats:
         return first - second[::-1]
     quotients = (first[:, None] / (second + 0.0)).reshape(4, -1)
     unbounded = ((second[0] < 0) & (second[1] >= 0)) | np.isnan(quotients).all(0)
-    return np.array([np.where(unbounded, -np.inf, np.fmin.reduce(quotients)), np.where(unbounded, np.inf, np.fmax.reduce(quotients))])
+    return np.array(
+        [
+            np.where(unbounded, -np.inf, np.fmin.reduce(quotients)),
+            np.where(unbounded, np.inf, np.fmax.reduce(quotients)),
+        ]
+    )

@@ -23,7 +23,10 @@ MOST_RESAMPLES = 10_000_000
 ZERO_WIDTH = "The interval has no width, since the log shows no spread. That is no proof that there is none."
 _METHOD_NOTES = {
     intervals.PERCENTILE: "BCa's correction is undefined here, so these are plain bootstrap percentiles.",
-    intervals.APPROXIMATE: "The betting interval is approximate here: a guarantee needs true weights, a declared range and, with clusters or sample weights, max_cluster_size.",
+    intervals.APPROXIMATE: (
+        "The betting interval is approximate here: a guarantee needs true weights, a declared range "
+        "and, with clusters or sample weights, max_cluster_size."
+    ),
 }
 
 
@@ -41,7 +44,9 @@ def check_options(interval: str | None, confidence: float, resamples: int) -> fl
 class Outcome:
     """Every estimate of a call, as arrays. An `Estimate` is built only when it is asked for."""
 
-    def __init__(self, design: Design, segments: list[Any] | None, weights: Assessment, found: Intervals) -> None:
+    def __init__(
+        self, design: Design, segments: list[Any] | None, weights: Assessment, found: Intervals
+    ) -> None:
         self.design, self.segments, self.weights = design, segments, weights
         self.keys = [cell.key for cell in design.cells]
         self.numbers, self.method = (found.value, found.low, found.high, found.error), found.method
@@ -53,7 +58,11 @@ class Outcome:
                 self._limits[:, index] = declared if cell.is_value else (-np.inf, np.inf)
         slack = 1e-9 * abs(found.value)
         with np.errstate(invalid="ignore"):
-            self._in_range = (found.value + slack >= self._limits[..., 0]) & (found.value - slack <= self._limits[..., 1]) & (slack < np.inf)
+            self._in_range = (
+                (found.value + slack >= self._limits[..., 0])
+                & (found.value - slack <= self._limits[..., 1])
+                & (slack < np.inf)
+            )
         self.reliable = self._in_range & (found.low != found.high)
         if not weights.reliable.all():
             self.reliable &= np.column_stack([weights.reliable[:, cell.weightings].all(1) for cell in cells])
@@ -67,7 +76,11 @@ class Outcome:
             reasons.append("The estimate is undefined: it divides by 0, or its weights overflow.")
         elif not self._in_range[at]:
             kind = "possible" if self.design.weightings[cell.weightings[0]].declared_range else "logged"
-            reasons.append("The estimate lies outside the range of {} returns, [{:g}, {:g}].".format(kind, *self._limits[at]))
+            reasons.append(
+                "The estimate lies outside the range of {} returns, [{:g}, {:g}].".format(
+                    kind, *self._limits[at]
+                )
+            )
         if low == high:
             reasons.append(ZERO_WIDTH)
         method = int(self.method[at])
@@ -76,18 +89,43 @@ class Outcome:
             notes.append(f"The interval leaves out the bias from {cell.bias}.")
         key = cell.key if self.segments is None else {**cell.key, "segment": self.segments[segment]}
         tuned = {name: picks[segment] for name, picks in cell.tuned.items()}
-        return Estimate(key, value, low, high, METHODS[method], error, tuple(dict.fromkeys(reasons)), tuple(notes), tuned, diagnostics[0])
+        return Estimate(
+            key,
+            value,
+            low,
+            high,
+            METHODS[method],
+            error,
+            tuple(dict.fromkeys(reasons)),
+            tuple(notes),
+            tuned,
+            diagnostics[0],
+        )
 
-    def diagnostics(self, segments: Sequence[int], cells: Sequence[int]) -> dict[tuple[Any, ...], Diagnostics]:
+    def diagnostics(
+        self, segments: Sequence[int], cells: Sequence[int]
+    ) -> dict[tuple[Any, ...], Diagnostics]:
         weightings = dict.fromkeys(self.design.cells[cell].weightings[0] for cell in cells)
         return {
-            (*self.design.weightings[index].key.values(), *([] if self.segments is None else [self.segments[segment]])): self.weights.diagnostics(segment, index)
+            (
+                *self.design.weightings[index].key.values(),
+                *([] if self.segments is None else [self.segments[segment]]),
+            ): self.weights.diagnostics(segment, index)
             for index in weightings
             for segment in segments
         }
 
 
-def conclude(design: Design, segments: list[Any] | None, moments: Moments, weights: Assessment, passes: Passes, interval: str | None, delta: float, resamples: int) -> Outcome:
+def conclude(
+    design: Design,
+    segments: list[Any] | None,
+    moments: Moments,
+    weights: Assessment,
+    passes: Passes,
+    interval: str | None,
+    delta: float,
+    resamples: int,
+) -> Outcome:
     """Computes the intervals, and warns if any estimate is unreliable."""
     if segments is None and not weights.effective.any() and np.isnan(moments.estimates()[0]).any():
         raise InputError(NO_OVERLAP)
@@ -97,6 +135,12 @@ def conclude(design: Design, segments: list[Any] | None, moments: Moments, weigh
     if not outcome.reliable.all():
         doubtful = np.argwhere(~outcome.reliable)
         first = outcome.estimate(*doubtful[0].tolist())
-        others = f" So {'is' if len(doubtful) == 2 else 'are'} {len(doubtful) - 1:,} more." * (len(doubtful) > 1)
-        warnings.warn(f"{first.label} is unreliable.{others} {' '.join(first.reasons)}", ReliabilityWarning, stacklevel=3)
+        others = f" So {'is' if len(doubtful) == 2 else 'are'} {len(doubtful) - 1:,} more." * (
+            len(doubtful) > 1
+        )
+        warnings.warn(
+            f"{first.label} is unreliable.{others} {' '.join(first.reasons)}",
+            ReliabilityWarning,
+            stacklevel=3,
+        )
     return outcome

@@ -45,7 +45,12 @@ class Passes(Protocol):
 
 class LogPasses:
     def __init__(self, designer: Designer, moments: Moments, is_part: bool = False) -> None:
-        self.designer, self.moments, self.reader, self.plan = designer, moments, designer.reader, designer.plan
+        self.designer, self.moments, self.reader, self.plan = (
+            designer,
+            moments,
+            designer.reader,
+            designer.plan,
+        )
         #: Whether other parts of the log may be added later.
         self.is_part = is_part
         self._ranges: dict[object, ReturnRange] = {}
@@ -56,12 +61,18 @@ class LogPasses:
         def sums(batch: Batch, layout: Layout) -> Floats:
             return plan.core.power_sums(plan.arrays(batch, layout), lines, cells)
 
-        return self.reader.reduce(plan.fields, sums, operator.add).reshape(len(lines), len(cells), 3)
+        total: Floats = self.reader.reduce(plan.fields, sums, operator.add)
+        return total.reshape(len(lines), len(cells), 3)
 
     def bootstrap(self, resamples: int) -> tuple[list[int], Floats, Floats]:
         plan, segments, seed = self.plan, self.reader.segment_count, self.reader.seed
         terms = plan.shape.estimated_terms
-        within_limit("Resamples × segments × means", resamples * segments * len(terms), MOST_REPLICATES, "Ask for fewer of one.")
+        within_limit(
+            "Resamples × segments × means",
+            resamples * segments * len(terms),
+            MOST_REPLICATES,
+            "Ask for fewer of one.",
+        )
         is_whole = not self.is_part and self.reader.whole(plan.fields) is not None
         lines = self.moments.lines if is_whole and isinstance(self.reader.log.source, MemorySource) else None
         # Parts that are summarised with one seed must still draw apart.
@@ -71,12 +82,16 @@ class LogPasses:
             own = plan.summarize(batch, layout) if lines is None else lines
             seeds = np.random.default_rng([seed, batch.part, salt]).integers(2**63, size=segments).tolist()
             ids = np.arange(resamples, dtype=np.uint64)
-            return own, plan.core.resample(plan.arrays(batch, layout), own, terms, seeds, ids, 0 if is_whole else None)
+            return own, plan.core.resample(
+                plan.arrays(batch, layout), own, terms, seeds, ids, 0 if is_whole else None
+            )
 
         def merge(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
             return plan.core.merge(a[0], b[0]), plan.core.merge_replicates(a, b, terms)
 
-        replicates = self.reader.reduce(plan.fields, resample, merge)[1].reshape(segments, resamples, len(terms), 2)
+        replicates = self.reader.reduce(plan.fields, resample, merge)[1].reshape(
+            segments, resamples, len(terms), 2
+        )
         return terms, replicates, self.power_sums(range(len(plan.shape.formulas)))
 
     def range(self, weighting: int) -> ReturnRange:
@@ -84,20 +99,28 @@ class LogPasses:
         watch = self.designer.design.weightings[weighting].return_watch
         if (reward, watch) not in self._ranges:
             seen = self.moments.extremes[:, watch]
-            self._ranges[reward, watch] = return_range(self.reader, reward, (float(seen[:, 0].min()), float(seen[:, 1].max())))
+            self._ranges[reward, watch] = return_range(
+                self.reader, reward, (float(seen[:, 0].min()), float(seen[:, 1].max()))
+            )
         return self._ranges[reward, watch]
 
     def sketches(self, wanted: Flags) -> Floats:
         plan, possible = self.reader.plan(), []
-        for leaf, is_wanted in zip(self.designer.design.leaves, wanted.any(0), strict=True):
-            (s, own), cap = self.designer.bases[leaf.weighting], self.designer.design.weightings[leaf.weighting].cap
+        for leaf, is_wanted in zip(self.designer.design.leaves, wanted.any(0).flat, strict=True):
+            (s, own), cap = (
+                self.designer.bases[leaf.weighting],
+                self.designer.design.weightings[leaf.weighting].cap,
+            )
             low, high, _ = self.range(leaf.weighting) if is_wanted else (-math.inf, math.inf, False)
             gaps, finite = [own.returns - low, high - own.returns], [math.isfinite(low), math.isfinite(high)]
             plain = [own.weight * gap + (own.floor and own.floor * (high - low)) for gap in gaps]
             if leaf.baseline is not None:
                 other = self.designer.bases[leaf.baseline][1]
                 opposite = [high - other.returns, other.returns - low]
-                plain = [x + other.weight * gap + (other.floor and other.floor * (high - low)) for x, gap in zip(plain, opposite, strict=True)]
+                plain = [
+                    x + other.weight * gap + (other.floor and other.floor * (high - low))
+                    for x, gap in zip(plain, opposite, strict=True)
+                ]
             if leaf.baseline is not None or own.floor:
                 finite = [all(finite)] * 2
             for mean in (*map(s.mean, plain), *(s.mean(gap, own.weight) for gap in gaps)):
@@ -110,8 +133,16 @@ class LogPasses:
         def sketch(batch: Batch, layout: Layout) -> Floats:
             return _core.merge_sketches(plan.core.sketch(plan.arrays(batch, layout), tests))
 
-        return self.reader.reduce(plan.fields, sketch, lambda a, b: _core.merge_sketches(np.concatenate([a, b]))).reshape(-1, 5)
+        return self.reader.reduce(
+            plan.fields, sketch, lambda a, b: _core.merge_sketches(np.concatenate([a, b]))
+        ).reshape(-1, 5)
 
     def cressie_read(self, delta: float) -> Floats:
         own = zip(self.designer.bases, self.designer.design.weightings, strict=True)
-        return np.stack([cressie_read_limits(s, basis, weighting.cap, self.range(index), delta) for index, ((s, basis), weighting) in enumerate(own)], -1)
+        return np.stack(
+            [
+                cressie_read_limits(s, basis, weighting.cap, self.range(index), delta)
+                for index, ((s, basis), weighting) in enumerate(own)
+            ],
+            -1,
+        )

@@ -45,10 +45,17 @@ class Features:
             categorical = is_text(values) and not (log.source.untyped and self._parses(values, sample))
             self._context.append((field, _by_frequency(_text(values)) if categorical else None))
         self._positions = None if log.position is None else _by_frequency(sample.keys(log.position))
-        self.vocabulary = None if log.is_continuous else _by_frequency(sample.keys(log.needs("action", "A model")))
+        self.vocabulary = (
+            None if log.is_continuous else _by_frequency(sample.keys(log.needs("action", "A model")))
+        )
         self._action_width = 1 if self.vocabulary is None else min(len(self.vocabulary), MOST_INDICATORS + 1)
         self.width = self.context(sample.take(slice(0, 1))).shape[1] + self._action_width
-        within_limit("Training rows × features", sample.rows * self.width, MOST_FEATURE_CELLS, "Lower Model's max_rows.")
+        within_limit(
+            "Training rows × features",
+            sample.rows * self.width,
+            MOST_FEATURE_CELLS,
+            "Lower Model's max_rows.",
+        )
 
     @staticmethod
     def fields(log: Log) -> list[Field]:
@@ -66,7 +73,7 @@ class Features:
             yield
         except InputError:
             for field, _ in filter(lambda entry: entry[1] is None, self._context):
-                good = np.isfinite(self._numbers(sample, field)).all(1)
+                good = np.asarray(np.isfinite(self._numbers(sample, field)).all(1))
                 sample.require(good, field, "must be finite for this model")
             raise
 
@@ -75,7 +82,9 @@ class Features:
         values = batch.raw(field, per_episode=True)
         if len(values.shape) > 1 and isinstance(values, np.ndarray):
             return values.reshape(batch.rows, -1)
-        return batch.matrix((field,)) if hasattr(values.dtype, "inner") else batch.numbers(field, True)[:, None]
+        return (
+            batch.matrix((field,)) if hasattr(values.dtype, "inner") else batch.numbers(field, True)[:, None]
+        )
 
     def context(self, batch: Batch) -> Floats:
         def indicators(index: Index, values: Values) -> Floats:
@@ -84,7 +93,9 @@ class Features:
             return out
 
         blocks = [
-            self._numbers(batch, field) if categories is None else indicators(categories, _text(batch.raw(field, True)))
+            self._numbers(batch, field)
+            if categories is None
+            else indicators(categories, _text(batch.raw(field, True)))
             for field, categories in self._context
         ]
         if self._position is not None and self._positions is not None:
@@ -93,7 +104,11 @@ class Features:
 
     def logged_actions(self, batch: Batch) -> Array:
         assert self._action is not None
-        return batch.numbers(self._action) if self.vocabulary is None else self.vocabulary.find(batch.keys(self._action))
+        return (
+            batch.numbers(self._action)
+            if self.vocabulary is None
+            else self.vocabulary.find(batch.keys(self._action))
+        )
 
     def with_actions(self, context: Floats, actions: Array) -> Floats:
         out = np.zeros((len(context), self.width))

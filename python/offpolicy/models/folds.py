@@ -32,11 +32,18 @@ class Folds:
 
     def lots(self, batch: Batch) -> Array:
         """A random word for each row's unit, the same in any batch."""
-        ids = [batch.keys(key, per_episode=True) for key in self.keys] or [batch.positions // (self.steps or 1)]
-        return np.bitwise_xor.reduce([to_series(column).hash(self.seed + place).to_numpy() for place, column in enumerate(ids)])  # type: ignore[no-any-return]
+        ids = [batch.keys(key, per_episode=True) for key in self.keys] or [
+            batch.positions // (self.steps or 1)
+        ]
+        hashes = [to_series(column).hash(self.seed + place).to_numpy() for place, column in enumerate(ids)]
+        return np.asarray(np.bitwise_xor.reduce(hashes))
 
     def of(self, batch: Batch) -> Indices:
-        return self.known if self.known is not None else (self.lots(batch) % np.uint64(self.count)).astype(np.intp)
+        return (
+            self.known
+            if self.known is not None
+            else (self.lots(batch) % np.uint64(self.count)).astype(np.intp)
+        )
 
     def split(self, batch: Batch) -> Iterator[tuple[int, Indices]]:
         folds = self.of(batch)
@@ -46,7 +53,9 @@ class Folds:
 class Training:
     """The rows that models are fitted on, checked, with their folds."""
 
-    def __init__(self, reader: Reader, inputs: Sequence[Expr], fields: Sequence[Field], folds: int, max_rows: int) -> None:
+    def __init__(
+        self, reader: Reader, inputs: Sequence[Expr], fields: Sequence[Field], folds: int, max_rows: int
+    ) -> None:
         log, plan = reader.log, checker(inputs)
         self.seed, self.counts = reader.seed, None
         self.folds = Folds(whole_number("folds", folds, 1, 1000), reader.seed, log.structure.unit_keys)
@@ -65,11 +74,15 @@ class Training:
     def _from_memory(self, reader: Reader, whole: Batch, max_rows: int) -> None:
         layout = reader.log.structure.layout(whole)
         if layout.unit_count < self.folds.count:
-            raise InputError(f"{self.folds.count} folds need as many independent units; the log has {layout.unit_count}.")
+            raise InputError(
+                f"{self.folds.count} folds need as many independent units; the log has {layout.unit_count}."
+            )
         units = layout.unit_of_rows()
         ranks = np.random.default_rng(self.seed).permutation(layout.unit_count)[units]
         counts = None if reader.counts is None else reader.counts[units]
-        folds = ranks % self.folds.count if counts is None else np.where(counts > 0, ranks % self.folds.count, -1)
+        folds = (
+            ranks % self.folds.count if counts is None else np.where(counts > 0, ranks % self.folds.count, -1)
+        )
         self.folds = Folds(self.folds.count, self.seed, self.folds.keys, folds)
         share = max_rows / np.count_nonzero(folds >= 0)
         kept = np.flatnonzero((folds >= 0) & (ranks < max(share * layout.unit_count, self.folds.count)))
@@ -86,7 +99,9 @@ class Training:
 
         self.batch = source.assemble(reader.reduce(fields, sample, operator.add))
         if not self.batch.rows:
-            raise InputError("The sample for fitting is empty: the log has too few units. Raise Model's max_rows.")
+            raise InputError(
+                "The sample for fitting is empty: the log has too few units. Raise Model's max_rows."
+            )
         self.row_folds = folds.of(self.batch)
 
     def rows_for(self, fold: int) -> Indices:
@@ -107,6 +122,8 @@ class Training:
         weights = None if emphasis is None else self.column(emphasis)
         if self._sample_weight is not None:
             own = np.empty(self.batch.rows)
-            own[self.layout.stored()] = np.repeat(values(self._sample_weight, self.batch, self.layout), self.layout.lengths)
+            own[self.layout.stored()] = np.repeat(
+                values(self._sample_weight, self.batch, self.layout), self.layout.lengths
+            )
             weights = own if weights is None else weights * own
         return weights if weights is None or not weights.any() else weights / weights.mean()

@@ -24,7 +24,11 @@ class Fitted:
     classes: Array | None
 
     def probabilities(self, features: Floats) -> Floats:
-        return np.ones((len(features), 1)) if self.estimator is None else np.asarray(self.estimator.predict_proba(features))
+        return (
+            np.ones((len(features), 1))
+            if self.estimator is None
+            else np.asarray(self.estimator.predict_proba(features))
+        )
 
     def predict(self, features: Floats) -> Floats:
         if self.classes is None:
@@ -39,11 +43,15 @@ def is_classifier(estimator: Any) -> bool:
 
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise InputError(f"A model must be a scikit-learn estimator object, not {estimator!r}.")
-    return hasattr(estimator, "predict_proba") or (hasattr(estimator, "__sklearn_tags__") and base.is_classifier(estimator))
+    return hasattr(estimator, "predict_proba") or (
+        hasattr(estimator, "__sklearn_tags__") and base.is_classifier(estimator)
+    )
 
 
-def fit(estimator: Any, features: Floats, target: Array, weights: Floats | None, counts: Indices | None, seed: int) -> Fitted:
-    """Fits a copy. `counts` says how often each row occurs, and `weights` how much each occurrence matters."""
+def fit(
+    estimator: Any, features: Floats, target: Array, weights: Floats | None, counts: Indices | None, seed: int
+) -> Fitted:
+    """Fits a copy. `counts` says how often each row occurs, and `weights` how much it matters."""
     from sklearn.base import clone
 
     classes, labels = np.unique(target, return_inverse=True)
@@ -53,10 +61,12 @@ def fit(estimator: Any, features: Floats, target: Array, weights: Floats | None,
     target = labels if classifies else target
     estimator = clone(estimator, safe=False)
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    if unseeded := [name for name, value in parameters.items() if name.endswith("random_state") and value is None]:
+    if unseeded := [
+        name for name, value in parameters.items() if name.endswith("random_state") and value is None
+    ]:
         estimator.set_params(**dict.fromkeys(unseeded, seed % 2**31))
     if counts is not None and type(estimator).__name__ in _COUNTS_ARE_WEIGHTS:
-        weights = counts * (1.0 if weights is None else weights)
+        weights = counts.astype(np.float64) if weights is None else counts * weights
     elif counts is not None:
         rows = np.repeat(np.arange(len(counts)), counts)
         features, target, weights = features[rows], target[rows], None if weights is None else weights[rows]
@@ -72,4 +82,8 @@ def _weight_argument(estimator: Any) -> str:
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
         return f"{name}__{_weight_argument(last)}"
-    return _weight_argument(estimator.estimator) if hasattr(estimator, "cv") and hasattr(estimator, "refit") else "sample_weight"
+    return (
+        _weight_argument(estimator.estimator)
+        if hasattr(estimator, "cv") and hasattr(estimator, "refit")
+        else "sample_weight"
+    )

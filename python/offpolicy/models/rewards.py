@@ -26,7 +26,10 @@ _FEWEST_ROWS = 5
 
 
 def given_columns(predictions: Predictions) -> tuple[Expr, Expr]:
-    logged, expected = Field(predictions.logged, "the logged prediction"), Field(predictions.expected, "the expected prediction")
+    logged, expected = (
+        Field(predictions.logged, "the logged prediction"),
+        Field(predictions.expected, "the expected prediction"),
+    )
     return finite(field_column(logged), logged), finite(field_column(expected), expected)
 
 
@@ -38,7 +41,9 @@ def given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
         def matching(batch: Batch) -> Floats:
             own, theirs = predictions(batch), policy.lines(batch)
             if own.shape != theirs.shape:
-                raise InputError(f"The predictions cover {own.shape[1]} actions, but the policy {theirs.shape[1]}.")
+                raise InputError(
+                    f"The predictions cover {own.shape[1]} actions, but the policy {theirs.shape[1]}."
+                )
             return own  # type: ignore[no-any-return]
 
         lines = matrix(Input(matching, predictions.fields))
@@ -50,20 +55,28 @@ def given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
 
         def value(chunk: Batch, rows: Indices, chosen: Array) -> Floats:
             if (chosen < 0).any():
-                raise chunk.refusal(np.unique(rows[chosen < 0]), first, "must cover every action that the policy takes")
+                raise chunk.refusal(
+                    np.unique(rows[chosen < 0]), first, "must cover every action that the policy takes"
+                )
             return predictions.load(chunk)[rows, chosen]  # type: ignore[no-any-return]
 
-        expected = column(lambda batch: chooser.average(batch, value), [*predictions.fields, *chooser.choices.fields])
+        expected = column(
+            lambda batch: chooser.average(batch, value), [*predictions.fields, *chooser.choices.fields]
+        )
         places = logged_places(log, "prediction")
     expected = expected.checked(-1e100, 1e100, predictions.fields[0], "must be finite numbers", derived=True)
     problem = unknown_action(log, "predictions") + ", with a finite prediction"
-    return pick(lines, places).after(expected).checked(-1e100, 1e100, log.needs("action", ""), problem), expected
+    return pick(lines, places).after(expected).checked(
+        -1e100, 1e100, log.needs("action", ""), problem
+    ), expected
 
 
 def _width(log: Log, predictions: Input) -> int:
     if len(columns := [field for field in predictions.fields if field is not log.position]) > 1:
         return len(columns)
-    first = log.source.reduce(predictions.fields, (), lambda batch: predictions.load(batch.take(slice(0, 1))).shape[1], max)
+    first = log.source.reduce(
+        predictions.fields, (), lambda batch: predictions.load(batch.take(slice(0, 1))).shape[1], max
+    )
     return int(first or 1)
 
 
@@ -92,7 +105,9 @@ class _CrossFitted:
 
         return self.chooser.average(batch, value, max(self.features.width // 4, 1))
 
-    def fit(self, estimator: Any, training: Training, rewards: Floats, weights: Floats | None, discount: float) -> None:
+    def fit(
+        self, estimator: Any, training: Training, rewards: Floats, weights: Floats | None, discount: float
+    ) -> None:
         layout = training.layout
         following = np.full(layout.rows, layout.rows)
         continues = np.flatnonzero(layout.steps() > 0)
@@ -105,7 +120,9 @@ class _CrossFitted:
                     model = learners.Fitted(None, np.array([target.sum() / max(len(rows), 1)]))
                 else:
                     own = None if weights is None else weights[rows]
-                    model = learners.fit(estimator, self.inputs(batch), target, own, training.counts_of(rows), training.seed)
+                    model = learners.fit(
+                        estimator, self.inputs(batch), target, own, training.counts_of(rows), training.seed
+                    )
                 models.append(model)
                 if step:
                     future[rows] = self.expected(model, batch)
@@ -122,17 +139,32 @@ class _CrossFitted:
         return logged, expected
 
 
-def cross_fitted(reader: Reader, policy: Policy, reward: Expr, model: Model, folds: int, emphasis: Expr | None) -> tuple[Expr, Expr]:
+def cross_fitted(
+    reader: Reader, policy: Policy, reward: Expr, model: Model, folds: int, emphasis: Expr | None
+) -> tuple[Expr, Expr]:
     log = reader.log
     fields = [*Features.fields(log), *log.structure.fields]
-    training = Training(reader, [reward, policy.probability(log), *([] if emphasis is None else [emphasis])], fields, folds, model.max_rows)
+    training = Training(
+        reader,
+        [reward, policy.probability(log), *([] if emphasis is None else [emphasis])],
+        fields,
+        folds,
+        model.max_rows,
+    )
     rewards = training.column(reward)
-    if learners.is_classifier(model.estimator) and (log.structure.is_episodic or len(np.unique(rewards)) > learners.MOST_REWARD_CLASSES):
-        raise InputError(f"{type(model.estimator).__name__} is a classifier, but these returns need a regressor.")
+    if learners.is_classifier(model.estimator) and (
+        log.structure.is_episodic or len(np.unique(rewards)) > learners.MOST_REWARD_CLASSES
+    ):
+        raise InputError(
+            f"{type(model.estimator).__name__} is a classifier, but these returns need a regressor."
+        )
     features = Features(log, training.batch)
     fitted = _CrossFitted(features, policy.chooser(log, features.vocabulary), training.folds, log.structure)
     with features.explaining(training.batch):
         fitted.fit(model.estimator, training, rewards, training.weights(emphasis), log.discount)
     both = Input(fitted, [*fields, *fitted.chooser.choices.fields])
-    logged, expected = column(lambda batch: both(batch)[0], both.fields), column(lambda batch: both(batch)[1], both.fields)
+    logged, expected = (
+        column(lambda batch: both(batch)[0], both.fields),
+        column(lambda batch: both(batch)[1], both.fields),
+    )
     return finite(logged, "The model's prediction"), finite(expected, "The model's prediction")

@@ -35,7 +35,9 @@ def _by_fold(folds: Folds, width: int, fields: list[Field], predict: Callable[[i
 
 def _require_classifier(classifier: Any) -> None:
     if not learners.is_classifier(classifier) or not hasattr(classifier, "predict_proba"):
-        raise InputError(f"{type(classifier).__name__} cannot estimate probabilities: it has no predict_proba.")
+        raise InputError(
+            f"{type(classifier).__name__} cannot estimate probabilities: it has no predict_proba."
+        )
 
 
 def estimated_propensity(reader: Reader, spec: EstimatedPropensity) -> Expr:
@@ -50,15 +52,24 @@ def estimated_propensity(reader: Reader, spec: EstimatedPropensity) -> Expr:
     context, actions = features.context(training.batch), features.logged_actions(training.batch)
     with features.explaining(training.batch):
         models = [
-            learners.fit(classifier, context[rows], actions[rows], None if weights is None else weights[rows], training.counts_of(rows), training.seed)
+            learners.fit(
+                classifier,
+                context[rows],
+                actions[rows],
+                None if weights is None else weights[rows],
+                training.counts_of(rows),
+                training.seed,
+            )
             for rows in map(training.rows_for, range(training.folds.count))
         ]
 
     def predict(fold: int, batch: Batch) -> Floats:
-        taken = np.equal.outer(features.logged_actions(batch), models[fold].classes)
+        taken = features.logged_actions(batch)[:, None] == models[fold].classes
         return np.maximum((models[fold].probabilities(features.context(batch)) * taken).sum(1), floor)  # type: ignore[no-any-return]
 
-    return _by_fold(training.folds, features.width + len(features.vocabulary or ()), Features.fields(log), predict)
+    return _by_fold(
+        training.folds, features.width + len(features.vocabulary or ()), Features.fields(log), predict
+    )
 
 
 def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: int) -> Expr:
@@ -78,14 +89,26 @@ def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: i
     sides = [features.logged_actions(training.batch), np.concatenate(drawn)]
     models = []
     for own in map(training.rows_for, range(training.folds.count)):
-        rows, pairs = np.tile(own, 2), np.vstack([features.with_actions(context[own], side[own]) for side in sides])
+        rows, pairs = (
+            np.tile(own, 2),
+            np.vstack([features.with_actions(context[own], side[own]) for side in sides]),
+        )
         with features.explaining(training.batch):
             emphasis = None if weights is None else weights[rows]
-            models.append(learners.fit(classifier, pairs, np.repeat([0, 1], len(own)), emphasis, training.counts_of(rows), training.seed))
+            models.append(
+                learners.fit(
+                    classifier,
+                    pairs,
+                    np.repeat([0, 1], len(own)),
+                    emphasis,
+                    training.counts_of(rows),
+                    training.seed,
+                )
+            )
 
     def predict(fold: int, batch: Batch) -> Floats:
         pairs = features.with_actions(features.context(batch), features.logged_actions(batch))
-        chance = np.minimum(models[fold].predict(pairs), _SUREST)
+        chance: Floats = np.minimum(models[fold].predict(pairs), _SUREST)
         return chance / (1 - chance)
 
     return _by_fold(training.folds, features.width, Features.fields(log), predict)

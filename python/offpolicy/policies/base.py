@@ -35,7 +35,9 @@ class Chooser(NamedTuple):
     #: The most choices that a row can have.
     breadth: int
 
-    def average(self, batch: Batch, value: Callable[[Batch, Indices, Array], Floats], width: int = 1) -> Floats:
+    def average(
+        self, batch: Batch, value: Callable[[Batch, Indices, Array], Floats], width: int = 1
+    ) -> Floats:
         """Each row's mean of `value(chunk, rows, actions)`, which may use `width` numbers for each pair."""
         means = np.empty(batch.rows)
         for span, chunk in batch.chunks(CHUNK_ENTRIES // (self.breadth * width)):

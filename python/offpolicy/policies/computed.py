@@ -37,14 +37,20 @@ class _Computed(Policy):
 
     def probability(self, log: Log) -> Expr:
         lines, columns, action = self.lines(log), self._columns(log), log.action
-        problem = unknown_action(log, "policy") if columns is log.actions else "must be one of the classifier's classes"
+        problem = (
+            unknown_action(log, "policy")
+            if columns is log.actions
+            else "must be one of the classifier's classes"
+        )
 
         def logged(batch: Batch) -> tuple[Floats, int]:
             found = lines.load(batch)
             if found.ndim == 1:
                 return found, 1
             if action is None:
-                raise InputError("A policy over all actions needs the action of each row: pass action= to Log.")
+                raise InputError(
+                    "A policy over all actions needs the action of each row: pass action= to Log."
+                )
             _require_distributions(batch, found.sum(1), found.min(1))
             places = columns_of(columns, found.shape[1]).find(batch.keys(action))
             batch.require(places >= 0, action, problem)
@@ -52,10 +58,14 @@ class _Computed(Policy):
 
         def load(batch: Batch) -> Floats:
             width = logged(batch.take(slice(0, _FIRST_CHUNK)))[1] if batch.rows > 16 * _FIRST_CHUNK else 1
-            return np.concatenate([logged(chunk)[0] for _, chunk in batch.chunks(CHUNK_ENTRIES // max(width, 4))])
+            return np.concatenate(
+                [logged(chunk)[0] for _, chunk in batch.chunks(CHUNK_ENTRIES // max(width, 4))]
+            )
 
         values = column(load, [*lines.fields, *filter(None, [action])])
-        return values.checked(0, np.inf if log.is_continuous else ALMOST_ONE, "The policy's value", "must be a probability")
+        return values.checked(
+            0, np.inf if log.is_continuous else ALMOST_ONE, "The policy's value", "must be a probability"
+        )
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
         lines, columns = self.lines(log), self._columns(log)
@@ -63,7 +73,9 @@ class _Computed(Policy):
         def choices(batch: Batch) -> Choices:
             found = lines.load(batch)
             if found.ndim == 1:
-                raise InputError("This estimator needs the policy's function to return a value for every action.")
+                raise InputError(
+                    "This estimator needs the policy's function to return a value for every action."
+                )
             return dense_choices(found, columns_of(columns, found.shape[1]), vocabulary)
 
         return Chooser(Input(choices, lines.fields), len(vocabulary or [0]))
@@ -85,7 +97,8 @@ class Softmax(_Computed):
             best = lines.max(1, keepdims=True)
             batch.require(np.isfinite(best[:, 0]), "The best score", "must be finite", best[:, 0])
             odds: Floats = np.exp((lines - best) / temperature)
-            return np.divide(odds, odds.sum(1, keepdims=True), out=odds)
+            odds /= odds.sum(1, keepdims=True)
+            return odds
 
         return Input(load, scores.fields)
 
@@ -115,12 +128,16 @@ class ClassifierPolicy(_Computed):
             if named:
                 import pandas as pd
 
-                features: Any = pd.DataFrame(batch.frame(str(field.column) for field in context).to_dict(as_series=False))
+                features: Any = pd.DataFrame(
+                    batch.frame(str(field.column) for field in context).to_dict(as_series=False)
+                )
             else:
                 single = len(context) == 1 and len(batch.raw(context[0]).shape) == 1
                 features = batch.numbers(context[0])[:, None] if single else batch.matrix(context)
             if greedy:
-                return np.equal.outer(classes.find(adopt(classifier.predict(features))), np.arange(len(classes))).astype(np.float64)
+                return np.equal.outer(
+                    classes.find(adopt(classifier.predict(features))), np.arange(len(classes))
+                ).astype(np.float64)
             return np.asarray(classifier.predict_proba(features), np.float64)
 
         return Input(load, context)
@@ -142,8 +159,16 @@ class FunctionPolicy(_Computed):
         def load(batch: Batch) -> Floats:
             frame = batch.frame(names)
             if untyped:
-                parsed = {name: to_numbers(frame[name], batch.decimal) for name in names if is_text(frame[name])}
-                frame = frame.with_columns(**{name: values for name, values in parsed.items() if values is not None and not np.isnan(values).all()})
+                parsed = {
+                    name: to_numbers(frame[name], batch.decimal) for name in names if is_text(frame[name])
+                }
+                frame = frame.with_columns(
+                    **{
+                        name: values
+                        for name, values in parsed.items()
+                        if values is not None and not np.isnan(values).all()
+                    }
+                )
             found = np.asarray(function(frame), np.float64)
             if found.ndim not in (1, 2) or len(found) != batch.rows:
                 raise InputError(f"The policy's function returned shape {found.shape} for {batch.rows} rows.")
@@ -169,7 +194,10 @@ class Candidates(Policy):
             raise InputError("Candidates takes probabilities or scores, not both.")
         temperature = number_in("temperature", self.temperature, 0, np.inf, "()")
         given, are_scores = (self.scores, True) if self.probabilities is None else (self.probabilities, False)
-        fields = [Field(self.actions, "candidates"), *([] if given is None else [Field(given, "the candidates' values")])]
+        fields = [
+            Field(self.actions, "candidates"),
+            *([] if given is None else [Field(given, "the candidates' values")]),
+        ]
 
         def load(batch: Batch) -> tuple[Indices, Any, Floats]:
             lists = [to_series(batch.raw(field)) for field in fields]
@@ -181,12 +209,18 @@ class Candidates(Policy):
             rows, starts = np.arange(batch.rows).repeat(lengths), np.cumsum(lengths) - lengths
             shares = np.zeros(len(rows))
             if len(lists) > 1:
-                batch.require(lists[1].list.len().fill_null(0).to_numpy() == lengths, fields[1], "must be as long as the candidates")
+                batch.require(
+                    lists[1].list.len().fill_null(0).to_numpy() == lengths,
+                    fields[1],
+                    "must be as long as the candidates",
+                )
                 shares = lists[1].explode().cast(float).to_numpy()
             if are_scores:
                 shares = np.exp((shares - np.fmax.reduceat(shares, starts)[rows]) / temperature)
                 shares /= np.add.reduceat(shares, starts)[rows]
-            _require_distributions(batch, np.add.reduceat(shares, starts), np.minimum.reduceat(shares, starts))
+            _require_distributions(
+                batch, np.add.reduceat(shares, starts), np.minimum.reduceat(shares, starts)
+            )
             ids = lists[0].explode()
             return rows, ids.to_numpy() if ids.dtype.is_numeric() else ids, shares
 
@@ -199,10 +233,15 @@ class Candidates(Policy):
             (rows, ids, shares), own = entries.load(batch), batch.keys(action)
             known = Index(distinct(own))
             matches = known.find(ids) == known.find(own)[rows]
-            batch.require(np.bincount(rows, matches, batch.rows) > 0, action, "must be among the row's candidates")
+            batch.require(
+                np.bincount(rows, matches, batch.rows) > 0, action, "must be among the row's candidates"
+            )
             return np.asarray(np.bincount(rows, shares * matches, batch.rows), np.float64)
 
-        return column(lambda batch: np.concatenate([logged(chunk) for _, chunk in batch.chunks(1 << 16)]), [action, *entries.fields])
+        return column(
+            lambda batch: np.concatenate([logged(chunk) for _, chunk in batch.chunks(1 << 16)]),
+            [action, *entries.fields],
+        )
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
         entries = self._entries()

@@ -27,10 +27,14 @@ def dense_input(log: Log, spec: Any, role: str) -> Input:
             lines = lines[:, :, 0]
         elif lines.ndim == 3 and position is not None:
             slots = Index(np.arange(lines.shape[2])).find(batch.keys(position))
-            batch.require(slots >= 0, position, f"must be from 0 to {lines.shape[2] - 1}, to index the {role}")
+            batch.require(
+                slots >= 0, position, f"must be from 0 to {lines.shape[2] - 1}, to index the {role}"
+            )
             lines = lines[np.arange(batch.rows), :, slots]
         if lines.ndim != 2:
-            raise InputError(f"{role} has shape {lines.shape}. An axis of positions needs position= in the Log.")
+            raise InputError(
+                f"{role} has shape {lines.shape}. An axis of positions needs position= in the Log."
+            )
         if actions is not None and lines.shape[1] != len(actions):
             raise InputError(f"{role} has {lines.shape[1]} columns, but actions lists {len(actions)}.")
         return lines
@@ -75,11 +79,15 @@ class Dense(Policy):
         self.matrix = matrix(self.lines)
         self.places = logged_places(log, "policy")
         mass = Expr("mass", (self.matrix,), STEP)
-        self.check = mass.checked(1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, self.lines.fields[0], NOT_A_DISTRIBUTION, True)
+        self.check = mass.checked(
+            1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, self.lines.fields[0], NOT_A_DISTRIBUTION, True
+        )
 
     def probability(self, log: Log) -> Expr:
         picked = pick(self.matrix, self.places).after(self.check)
-        return picked.checked(0, ALMOST_ONE + SUM_TOLERANCE, log.needs("action", ""), unknown_action(log, "policy"))
+        return picked.checked(
+            0, ALMOST_ONE + SUM_TOLERANCE, log.needs("action", ""), unknown_action(log, "policy")
+        )
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
         load, actions = self.lines.load, log.actions

@@ -45,7 +45,9 @@ class Uniform(Policy):
         def load(batch: Batch) -> Array:
             ids = batch.keys(action)
             if not (_numeric(ids) and ids.dtype.kind != "f" and int(ids.max()) - int(ids.min()) < count):
-                batch.require(factorize([ids])[0] < count, action, f"must take at most {count} values under {self}")
+                batch.require(
+                    factorize([ids])[0] < count, action, f"must take at most {count} values under {self}"
+                )
             return np.ones(batch.rows, np.int8)
 
         return column(load, [action]) * (1 / count)
@@ -59,7 +61,11 @@ class Uniform(Policy):
         shares = np.where(actions < 0, count - len(vocabulary), 1) / count
 
         def choices(batch: Batch) -> Choices:
-            return Choices(np.arange(batch.rows).repeat(len(actions)), np.tile(actions, batch.rows), np.tile(shares, batch.rows))
+            return Choices(
+                np.arange(batch.rows).repeat(len(actions)),
+                np.tile(actions, batch.rows),
+                np.tile(shares, batch.rows),
+            )
 
         return Chooser(Input(choices), len(actions))
 
@@ -81,7 +87,9 @@ class Deterministic(Policy):
 
         def load(batch: Batch) -> Any:
             logged, own = batch.keys(action), chosen.load(batch)
-            if not (_numeric(logged) and _numeric(own)) and (_numeric(logged) or _numeric(own) or logged.dtype != own.dtype):
+            if not (_numeric(logged) and _numeric(own)) and (
+                _numeric(logged) or _numeric(own) or logged.dtype != own.dtype
+            ):
                 ids = Index(distinct(own))
                 logged, own = ids.find(logged), ids.find(own)
             return np.asarray(logged == own).view(np.int8)
@@ -93,7 +101,11 @@ class Deterministic(Policy):
 
         def choices(batch: Batch) -> Choices:
             ids = chosen.load(batch)
-            return Choices(np.arange(batch.rows), ids if vocabulary is None else vocabulary.find(ids), np.ones(batch.rows))
+            return Choices(
+                np.arange(batch.rows),
+                ids if vocabulary is None else vocabulary.find(ids),
+                np.ones(batch.rows),
+            )
 
         return Chooser(Input(choices, chosen.fields), 1)
 

@@ -54,7 +54,11 @@ class PolicyTable(Policy):
         self.unlisted = unlisted
         field = Field(probability, "the policy table's probability")
         source = open_source(frame, field)
-        self._fields = {name: Field(name, "the policy table's key") for name in source.names if name != source.resolve(field)}
+        self._fields = {
+            name: Field(name, "the policy table's key")
+            for name in source.names
+            if name != source.resolve(field)
+        }
         if not self._fields:
             raise InputError("The policy table needs a column of actions.")
         self._batch = source.collect([field, *self._fields.values()])
@@ -63,20 +67,31 @@ class PolicyTable(Policy):
         self._batch.require(good, field, "must be from 0 to 1")
         self.columns = {name: self._batch.keys(key) for name, key in self._fields.items()}
         codes, firsts = factorize(list(self.columns.values()))
-        self._batch.require(firsts[codes] == np.arange(len(codes)), next(iter(self._fields.values())), "must not repeat with the same keys")
+        self._batch.require(
+            firsts[codes] == np.arange(len(codes)),
+            next(iter(self._fields.values())),
+            "must not repeat with the same keys",
+        )
 
     def __repr__(self) -> str:
         return f"PolicyTable({len(self.probabilities):,} rows by {', '.join(self.columns)})"
 
     @property
     def probability_range(self) -> tuple[float | None, float]:
-        return float(self.probabilities[self.probabilities > 0].min(initial=1)), float(self.probabilities.max())
+        return float(self.probabilities[self.probabilities > 0].min(initial=1)), float(
+            self.probabilities.max()
+        )
 
     def _join(self, log: Log) -> tuple[str, Field, dict[str, Field]]:
         """The table's action column, the log's, and the log's field for each other key."""
         roles = {"action": log.action, "position": log.position}
-        roles |= {field.column: field for field in roles.values() if field is not None and field.column is not None}
-        keys = {name: roles.get(name) or (Field(name, "the policy's key") if log.source.has(name) else None) for name in self.columns}
+        roles |= {
+            field.column: field for field in roles.values() if field is not None and field.column is not None
+        }
+        keys = {
+            name: roles.get(name) or (Field(name, "the policy's key") if log.source.has(name) else None)
+            for name in self.columns
+        }
         unmatched = [name for name, field in keys.items() if field is None]
         actions = [name for name, field in keys.items() if field is log.action is not None]
         if log.action is not None and not actions and len(unmatched) == 1:
@@ -87,7 +102,9 @@ class PolicyTable(Policy):
         actions = actions or [name for name in keys if log.action is None and self._sums(name)[1].all()]
         if not actions:
             log.needs("action", "This PolicyTable")
-            raise InputError(f"The policy table has no column for the {log.action}. It has {list(self.columns)}.")
+            raise InputError(
+                f"The policy table has no column for the {log.action}. It has {list(self.columns)}."
+            )
         sums, good = self._sums(actions[0])
         self._batch.require(good, "The policy table's sum over actions", "must be 1", sums)
         joined = {name: field for name, field in keys.items() if field is not None}
@@ -102,7 +119,9 @@ class PolicyTable(Policy):
     def _grouper(self, keys: dict[str, Field]) -> tuple[Indices, Input]:
         """Each table row's group, and the same for a log's rows."""
         if not keys:
-            return np.zeros(len(self.probabilities), np.intp), Input(lambda batch: np.zeros(batch.rows, np.intp))
+            return np.zeros(len(self.probabilities), np.intp), Input(
+                lambda batch: np.zeros(batch.rows, np.intp)
+            )
         groups, fields = _Keys([self.columns[name] for name in keys]), list(keys.values())
 
         def load(batch: Batch) -> Indices:
@@ -111,7 +130,9 @@ class PolicyTable(Policy):
             if found.min() < 0:
                 for field, index, values in zip(fields, groups.indices, columns, strict=True):
                     batch.require(index.find(values) >= 0, field, "must be in the policy table")
-                batch.require(found >= 0, fields[0], f"must be in the policy table together with {list(keys)[1:]}")
+                batch.require(
+                    found >= 0, fields[0], f"must be in the policy table together with {list(keys)[1:]}"
+                )
             return found
 
         return groups.codes, Input(load, fields)
@@ -129,7 +150,9 @@ class PolicyTable(Policy):
             codes = groups.load(batch) * len(listed) + places
             if places.min() < 0:
                 known = (places >= 0) | (declared is not None and declared.find(ids) >= 0) | (not strict)
-                batch.require(known, action, "must be an action of the policy table (or pass unlisted='zero')")
+                batch.require(
+                    known, action, "must be an action of the policy table (or pass unlisted='zero')"
+                )
                 codes[places < 0] = -1
             return probabilities[entries.find(codes)]
 
@@ -145,6 +168,8 @@ class PolicyTable(Policy):
         def choices(batch: Batch) -> Choices:
             chosen = entries.choose(groups.load(batch))
             places = chosen.stored()
-            return Choices(np.arange(batch.rows).repeat(chosen.lengths), actions[places], probabilities[places])
+            return Choices(
+                np.arange(batch.rows).repeat(chosen.lengths), actions[places], probabilities[places]
+            )
 
         return Chooser(Input(choices, groups.fields), int(entries.lengths.max()))

@@ -44,7 +44,9 @@ class Weights(Policy):
         return None, math.inf
 
     def probability(self, log: Log) -> Expr:
-        raise InputError("This estimator needs the policy's probabilities, and Weights gives only their ratio.")
+        raise InputError(
+            "This estimator needs the policy's probabilities, and Weights gives only their ratio."
+        )
 
     def ratio(self, log: Log, propensity: Callable[[], Expr]) -> Expr:
         return given_weights(self.column, "weights")
@@ -76,7 +78,9 @@ class Kernel(Policy):
         bandwidth = number_in("bandwidth", self.bandwidth, 0, math.inf, "()")
         if not log.is_continuous:
             raise InputError("Kernel needs the logger's density: pass density= to Log.")
-        own, logged = (finite(field_column(field), field) for field in (self._field(), log.needs("action", "Kernel")))
+        own, logged = (
+            finite(field_column(field), field) for field in (self._field(), log.needs("action", "Kernel"))
+        )
         return _KERNELS[self.kernel]((own - logged) / bandwidth) / bandwidth
 
     def _field(self) -> Field:

@@ -6,4 +6,14 @@ from .distribution import Distribution
 from .doubly_robust import doubly_robust_cdf
 from .statistics import Functional, ProbabilityBelow, Spectral, Statistic
 
-__all__ = ["Band", "Bounds", "Distribution", "Functional", "ProbabilityBelow", "Spectral", "Statistic", "StepCDF", "doubly_robust_cdf"]
+__all__ = [
+    "Band",
+    "Bounds",
+    "Distribution",
+    "Functional",
+    "ProbabilityBelow",
+    "Spectral",
+    "Statistic",
+    "StepCDF",
+    "doubly_robust_cdf",
+]

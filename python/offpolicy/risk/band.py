@@ -60,8 +60,26 @@ class Bounds(Tabular, Mapping[Statistic, Estimate]):
         return intervals(self.estimates, ax)
 
 
-def bound(statistic: Statistic, value: float, ends: Sequence[float], method: str, diagnostics: Diagnostics, caveats: Sequence[str] = ()) -> Estimate:
-    return Estimate({"statistic": statistic}, value, ends[0], ends[1], method, math.nan, diagnostics.reasons, tuple(caveats), {}, diagnostics)
+def bound(
+    statistic: Statistic,
+    value: float,
+    ends: Sequence[float],
+    method: str,
+    diagnostics: Diagnostics,
+    caveats: Sequence[str] = (),
+) -> Estimate:
+    return Estimate(
+        {"statistic": statistic},
+        value,
+        ends[0],
+        ends[1],
+        method,
+        math.nan,
+        diagnostics.reasons,
+        tuple(caveats),
+        {},
+        diagnostics,
+    )
 
 
 def require_declared(statistics: Sequence[Statistic], has_range: bool, support: Floats | None) -> None:
@@ -106,13 +124,31 @@ class Band(Tabular):
         chosen = listed(statistics)
         has_range = math.isfinite(self.worst.core.values[0]) or math.isfinite(self.best.core.values[-1])
         require_declared(chosen, has_range, self.support)
-        return Bounds({own: bound(own, own.value(self.estimate), own.from_band(self), self.method, self.diagnostics, self.caveats) for own in chosen})
+        return Bounds(
+            {
+                own: bound(
+                    own,
+                    own.value(self.estimate),
+                    own.from_band(self),
+                    self.method,
+                    self.diagnostics,
+                    self.caveats,
+                )
+                for own in chosen
+            }
+        )
 
     def records(self) -> list[dict[str, Any]]:
         return self._at(np.union1d(self.worst.core.values, self.best.core.values))
 
     def _at(self, points: Floats) -> list[dict[str, Any]]:
-        columns = zip(*(own.tolist() for own in (points, self.lower(points), self.estimate.cdf(points), self.upper(points))), strict=True)
+        columns = zip(
+            *(
+                own.tolist()
+                for own in (points, self.lower(points), self.estimate.cdf(points), self.upper(points))
+            ),
+            strict=True,
+        )
         return [dict(zip(("return", "lower", "estimate", "upper"), row, strict=True)) for row in columns]
 
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
@@ -120,7 +156,11 @@ class Band(Tabular):
         return records, len(records)
 
     def notes(self) -> list[str]:
-        return [f"A {self.confidence:.4g} band ({self.method}) of area {self.area:.4g}.", *self.diagnostics.reasons, *self.caveats]
+        return [
+            f"A {self.confidence:.4g} band ({self.method}) of area {self.area:.4g}.",
+            *self.diagnostics.reasons,
+            *self.caveats,
+        ]
 
     def plot(self, ax: Any = None) -> Any:
         from ..drawing import cdfs

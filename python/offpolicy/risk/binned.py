@@ -23,12 +23,14 @@ class Bracket(NamedTuple):
 
 
 class BinnedDistribution(Guaranteed):
-    """Like a `Distribution`, from a histogram: the mean and variance are exact, and the rest are `Bracket`s."""
+    """A distribution on bins: the mean and variance are exact, and the rest are `Bracket`s."""
 
     def __init__(self, histogram: Histogram, declared: Declared, diagnostics: Diagnostics) -> None:
         self._histogram, self._known, self.diagnostics = histogram, declared, diagnostics
         self._bins = filled_bins(histogram)
-        worst, best, middle = (StepCDF(self._bins[:, column], self._bins[:, MASS]) for column in (LEAST, GREATEST, MEAN))
+        worst, best, middle = (
+            StepCDF(self._bins[:, column], self._bins[:, MASS]) for column in (LEAST, GREATEST, MEAN)
+        )
         self._bracket = Band(worst, best, middle, "bracket", 1.0, diagnostics)
 
     def statistic(self, statistic: Statistic) -> float | Bracket:
@@ -43,7 +45,14 @@ class BinnedDistribution(Guaranteed):
     def cdf(self, x: Any) -> Bracket:
         return Bracket(self._bracket.lower(x), self._bracket.upper(x))
 
-    def bounds(self, statistics: Statistic | Sequence[Statistic], *, confidence: float = 0.95, shift: float = 0.0, anytime: bool = False) -> Bounds:
+    def bounds(
+        self,
+        statistics: Statistic | Sequence[Statistic],
+        *,
+        confidence: float = 0.95,
+        shift: float = 0.0,
+        anytime: bool = False,
+    ) -> Bounds:
         """Guaranteed bounds, as in `Distribution.bounds`."""
         return self._bounds(listed(statistics), self._setting(confidence, shift, anytime))
 
@@ -60,10 +69,17 @@ class BinnedDistribution(Guaranteed):
         return self._bracket.estimate
 
     def _values(self, statistics: Sequence[Statistic]) -> list[float]:
-        return [binned_variance(self._bins, self._steps()) if own == Variance() else own.value(self._steps()) for own in statistics]
+        return [
+            binned_variance(self._bins, self._steps()) if own == Variance() else own.value(self._steps())
+            for own in statistics
+        ]
 
     def columns(self) -> dict[str, Any]:
-        return {"least": self._bins[:, LEAST], "greatest": self._bins[:, GREATEST], "probability": self._bins[:, MASS] / self._bins[:, MASS].sum()}
+        return {
+            "least": self._bins[:, LEAST],
+            "greatest": self._bins[:, GREATEST],
+            "probability": self._bins[:, MASS] / self._bins[:, MASS].sum(),
+        }
 
     def plot(self, ax: Any = None) -> Any:
         return self.band().plot(ax) if self._known.is_exact else self._steps().plot(ax)

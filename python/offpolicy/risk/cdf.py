@@ -15,7 +15,9 @@ from ..tables import Tabular
 from .statistics import IQR, CVaR, Entropy, Mean, Quantile, Statistic, Variance
 
 
-def elementwise(name: str, points: Any, function: Callable[[Floats], Floats], low: float = -np.inf, high: float = np.inf) -> Any:
+def elementwise(
+    name: str, points: Any, function: Callable[[Floats], Floats], low: float = -np.inf, high: float = np.inf
+) -> Any:
     """A number for a number, and an array for an array."""
     try:
         given = np.asarray(points, np.float64)
@@ -55,18 +57,24 @@ class HasStatistics(Tabular):
 
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
         shown = (Mean(), Variance(), CVaR(0.1), Quantile(0.1), Quantile(0.5), Quantile(0.9))
-        return [{"statistic": statistic, "value": self.statistic(statistic)} for statistic in shown], len(shown)
+        return [{"statistic": statistic, "value": self.statistic(statistic)} for statistic in shown], len(
+            shown
+        )
 
     def records(self) -> list[dict[str, Any]]:
         columns = self.columns()
-        return [dict(zip(columns, map(float, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+        return [
+            dict(zip(columns, map(float, row), strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
 
 
 class StepCDF(HasStatistics):
     """A distribution on finitely many rising `values`. `total` is the mass that counts as 1."""
 
     def __init__(self, values: Floats, masses: Floats, total: float | None = None) -> None:
-        self.core = _core.Cdf(np.ascontiguousarray(values, np.float64), np.ascontiguousarray(masses, np.float64), total)
+        self.core = _core.Cdf(
+            np.ascontiguousarray(values, np.float64), np.ascontiguousarray(masses, np.float64), total
+        )
 
     def statistic(self, statistic: Statistic) -> float:
         return statistic.value(self)

@@ -36,7 +36,9 @@ class Distribution(Guaranteed):
         if not normalize and weighted.exponent:
             raise InputError("These weights are too large or too small for normalize=False.")
         total = None if normalize else weighted.count
-        self._returns = Sorted(weighted.collect(), total) if weighted.is_in_memory else Streamed(weighted, total)
+        self._returns = (
+            Sorted(weighted.collect(), total) if weighted.is_in_memory else Streamed(weighted, total)
+        )
         self._solved: _core.Evidence | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,7 +82,9 @@ class Distribution(Guaranteed):
         if method == "guaranteed":
             return self._bounds(chosen, self._setting(confidence, shift, anytime))
         if method == "uno":
-            return self.band(method=method, confidence=confidence, shift=shift, anytime=anytime, rng=rng).bounds(chosen)
+            return self.band(
+                method=method, confidence=confidence, shift=shift, anytime=anytime, rng=rng
+            ).bounds(chosen)
         if shift or anytime:
             raise InputError("shift and anytime need method='guaranteed'.")
         delta = error_rate(confidence) / len(chosen)
@@ -89,14 +93,31 @@ class Distribution(Guaranteed):
         for own, value, centre, replicates, sums in zip(chosen, self._values(chosen), *found, strict=True):
             *ends, corrected = _core.bca(centre, np.ascontiguousarray(replicates), sums, delta)
             estimate = bound(own, value, ends, "bootstrap" if corrected else "percentile", self.diagnostics)
-            estimates[own] = replace(estimate, reasons=(*estimate.reasons, ZERO_WIDTH)) if ends[0] == ends[1] else estimate
+            estimates[own] = (
+                replace(estimate, reasons=(*estimate.reasons, ZERO_WIDTH)) if ends[0] == ends[1] else estimate
+            )
         return Bounds(estimates)
 
-    def replicates(self, statistics: Sequence[Statistic], resamples: int, seed: int) -> tuple[list[float], Floats, list[list[float]]]:
-        """The self-normalised values, bootstrap replicates and influence sums. One seed pairs two policies' draws."""
-        return self._returns.bootstrap(statistics, whole_number("resamples", resamples, 2, MOST_RESAMPLES), seed)
+    def replicates(
+        self, statistics: Sequence[Statistic], resamples: int, seed: int
+    ) -> tuple[list[float], Floats, list[list[float]]]:
+        """The self-normalised values, bootstrap replicates and influence sums.
 
-    def band(self, *, method: str = "guaranteed", confidence: float = 0.95, shift: float = 0.0, anytime: bool = False, rng: Any = None) -> Band:
+        One seed pairs two policies' draws.
+        """
+        return self._returns.bootstrap(
+            statistics, whole_number("resamples", resamples, 2, MOST_RESAMPLES), seed
+        )
+
+    def band(
+        self,
+        *,
+        method: str = "guaranteed",
+        confidence: float = 0.95,
+        shift: float = 0.0,
+        anytime: bool = False,
+        rng: Any = None,
+    ) -> Band:
         """A band that holds the whole CDF. The options are those of `bounds`."""
         one_of("method", method, ("guaranteed", "uno"))
         setting = self._setting(confidence, shift, anytime)
@@ -106,23 +127,37 @@ class Distribution(Guaranteed):
         if not math.isfinite(setting.range[1] - setting.range[0]):
             raise InputError(f"The paper's band {NO_RANGE}")
         if self._weighted.is_pooled or setting.anytime or setting.shift or self.diagnostics.units < 4:
-            raise InputError("The paper's band needs four or more independent episodes, and takes no shift or anytime.")
+            raise InputError(
+                "The paper's band needs four or more independent episodes, and takes no shift or anytime."
+            )
         returns, weights = self._weighted.collect(exponent=0.0)[:2]
-        order, cut = np.random.default_rng(seed).permutation(len(returns)), math.ceil(_HELD_OUT * len(returns))
-        held_out, kept = (_core.sort_pairs(returns[own], np.minimum(weights[own], 1e100)) for own in (order[:cut], order[cut:]))
-        edges = _core.key_point_band(held_out, kept, setting.range, round(math.log(len(returns))), setting.delta, seed)
+        order, cut = (
+            np.random.default_rng(seed).permutation(len(returns)),
+            math.ceil(_HELD_OUT * len(returns)),
+        )
+        held_out, kept = (
+            _core.sort_pairs(returns[own], np.minimum(weights[own], 1e100))
+            for own in (order[:cut], order[cut:])
+        )
+        edges = _core.key_point_band(
+            held_out, kept, setting.range, round(math.log(len(returns))), setting.delta, seed
+        )
         worst, best = (StepCDF(*edge, 1.0) for edge in edges)
         return Band(worst, best, self._steps(), "uno", 1 - setting.delta, self.diagnostics, setting.support)
 
     def _declared(self) -> Declared:
         own = self._weighted
         is_firm = not own.is_pooled or own.reader.log.max_cluster_size is not None
-        return Declared(own.range[:2], own.weighting.cap, own.is_centred, own.support, own.weighting.is_exact, is_firm)
+        return Declared(
+            own.range[:2], own.weighting.cap, own.is_centred, own.support, own.weighting.is_exact, is_firm
+        )
 
     def _evidence(self) -> _core.Evidence:
         if self._solved is None:
             own = self._weighted
-            self._solved = self._returns.evidence(own.exponent, own.weighting.cap, own.largest_unit, own.support)
+            self._solved = self._returns.evidence(
+                own.exponent, own.weighting.cap, own.largest_unit, own.support
+            )
         return self._solved
 
     def _steps(self) -> StepCDF:
@@ -148,7 +183,9 @@ class Distribution(Guaranteed):
         return cdfs(curves, band if isinstance(band, Band) else None, ax)
 
 
-def distribution(log: Log, policy: Any, *, normalize: bool = True, max_weight: float | None = None, support: Any = None) -> Distribution:
+def distribution(
+    log: Log, policy: Any, *, normalize: bool = True, max_weight: float | None = None, support: Any = None
+) -> Distribution:
     """Estimates the whole distribution of a policy's returns from another policy's log.
 
     Args:
@@ -160,5 +197,7 @@ def distribution(log: Log, policy: Any, *, normalize: bool = True, max_weight: f
     """
     found = Distribution(Weighted(log, policy, max_weight, support), normalize)
     if reasons := found.diagnostics.reasons:
-        warnings.warn(f"The distribution is unreliable. {' '.join(reasons)}", ReliabilityWarning, stacklevel=2)
+        warnings.warn(
+            f"The distribution is unreliable. {' '.join(reasons)}", ReliabilityWarning, stacklevel=2
+        )
     return found

@@ -15,7 +15,9 @@ from .cdf import StepCDF
 from .episodes import declared_support
 
 
-def doubly_robust_cdf(log: Log, policy: Any, model: Callable[[float], Any], grid: Any, *, rng: Any = None) -> StepCDF:
+def doubly_robust_cdf(
+    log: Log, policy: Any, model: Callable[[float], Any], grid: Any, *, rng: Any = None
+) -> StepCDF:
     """DR applied to 1{reward ≤ v} at each point v of `grid`, then made monotone and kept within [0, 1].
 
     Args:
@@ -31,5 +33,7 @@ def doubly_robust_cdf(log: Log, policy: Any, model: Callable[[float], Any], grid
         s = Scores(designer.targets[None], Reward(reward.field, reward.values <= point, None, None))
         levels.append(designer.reader.measure([DR(model(point)).formula(s)])[0, 0, 0])
         # A dense model for each point would otherwise stay in memory.
-        designer.reader.fitted = {key: value for key, value in designer.reader.fitted.items() if key == "propensity"}
+        designer.reader.fitted = {
+            key: value for key, value in designer.reader.fitted.items() if key == "propensity"
+        }
     return StepCDF(points, np.diff(np.maximum.accumulate(levels).clip(0, 1), prepend=0, append=1), 1.0)

@@ -42,9 +42,14 @@ class Episodes(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Episodes]) -> Episodes:
-        starts = np.cumsum([0, *(0 if part.sizes is None else len(part.sizes) for part in parts)]).astype(np.uint32)
-        parts = [part if part.members is None else part._replace(members=part.members + start) for part, start in zip(parts, starts, strict=False)] if len(parts) > 1 else parts
-        return parts[0] if len(parts) == 1 else cls(*(None if own[0] is None else np.concatenate(own) for own in zip(*parts, strict=True)))  # type: ignore[arg-type]
+        if len(parts) == 1:
+            return parts[0]
+        start, renumbered = 0, []
+        for part in parts:
+            renumbered.append(part if part.members is None else part._replace(members=part.members + start))
+            start += 0 if part.sizes is None else len(part.sizes)
+        columns = zip(*renumbered, strict=True)
+        return cls._make(None if own[0] is None else np.concatenate(own) for own in columns)
 
 
 def declared_support(support: Any) -> Floats | None:
@@ -62,13 +67,25 @@ def declared_support(support: Any) -> Floats | None:
 class Weighted(HoldsClosures):
     """The first pass, which checks the log and sizes it up, and the means to read it again."""
 
-    def __init__(self, log: Log, policy: Any, max_weight: float | None, support: Any, rng: Any = None, may_be_empty: bool = False) -> None:
+    def __init__(
+        self,
+        log: Log,
+        policy: Any,
+        max_weight: float | None,
+        support: Any,
+        rng: Any = None,
+        may_be_empty: bool = False,
+    ) -> None:
         self.support = declared_support(support)
         designer = Designer(log, {None: policy}, max_weight=max_weight, rng=rng)
         reward = log.single_reward("A distribution")
         designer.add_value({}, designer.arm(SNIPW(), None, next(iter(log.metrics)), {}))
         _, moments, weights = first_pass(designer)
-        self.reader, self.scores, weighting = designer.reader, designer.scores(None, reward), designer.design.weightings[0]
+        self.reader, self.scores, weighting = (
+            designer.reader,
+            designer.scores(None, reward),
+            designer.design.weightings[0],
+        )
         self.diagnostics = weights.diagnostics(0, 0)
         if not self.diagnostics.effective_sample_size and not may_be_empty:
             raise InputError(NO_OVERLAP)
@@ -87,27 +104,52 @@ class Weighted(HoldsClosures):
         found = return_range(self.reader, self.scores.metric, self.seen)
         return found if found.is_firm else ReturnRange(-math.inf, math.inf, is_firm=False)
 
-    def reduce(self, work: Callable[[Episodes, int], T], merge: Merge[T], exponent: float | None = None, with_times: bool = False) -> T:
+    def reduce(
+        self,
+        work: Callable[[Episodes, int], T],
+        merge: Merge[T],
+        exponent: float | None = None,
+        with_times: bool = False,
+    ) -> T:
         """Merges `work(episodes, part)` over the batches."""
         log, support, is_pooled = self.reader.log, self.support, self.is_pooled
         returns, weight, sample_weight = self.scores.returns, self.scores.weight, log.sample_weight
         time, scale = log.time if with_times else None, self.exponent if exponent is None else exponent
 
         def read(batch: Batch, layout: Layout) -> T:
-            own = Episodes(_snapped(values(returns, batch, layout), support, batch, layout), values(weight, batch, layout, scale))
+            own = Episodes(
+                _snapped(values(returns, batch, layout), support, batch, layout),
+                values(weight, batch, layout, scale),
+            )
             if is_pooled:
-                members, shares = layout.unit_of_episodes(), None if sample_weight is None else values(sample_weight, batch, layout)
+                members, shares = (
+                    layout.unit_of_episodes(),
+                    None if sample_weight is None else values(sample_weight, batch, layout),
+                )
                 sizes = np.bincount(members, shares).astype(np.float64)
-                own = Episodes(own.returns, own.masses if shares is None else own.masses * shares, members, sizes)
+                own = Episodes(
+                    own.returns, own.masses if shares is None else own.masses * shares, members, sizes
+                )
             if with_times:
-                own = own._replace(times=(batch.positions if time is None else batch.moments(time, True))[layout.first_rows()].astype(np.float64))
+                own = own._replace(
+                    times=(batch.positions if time is None else batch.moments(time, True))[
+                        layout.first_rows()
+                    ].astype(np.float64)
+                )
             return work(own, batch.part)
 
         return self.reader.reduce([*self.fields, *filter(None, [time])], read, merge)
 
     def collect(self, exponent: float | None = None, with_times: bool = False) -> Episodes:
-        within_limit("The number of rows to hold in memory", self.diagnostics.rows, math.inf if self.is_in_memory else MOST_IN_MEMORY, "Use a sample of the log.")
-        return Episodes.joined(self.reduce(lambda episodes, _: [episodes], operator.add, exponent, with_times))
+        within_limit(
+            "The number of rows to hold in memory",
+            self.diagnostics.rows,
+            math.inf if self.is_in_memory else MOST_IN_MEMORY,
+            "Use a sample of the log.",
+        )
+        return Episodes.joined(
+            self.reduce(lambda episodes, _: [episodes], operator.add, exponent, with_times)
+        )
 
     @property
     def is_in_memory(self) -> bool:
@@ -119,7 +161,9 @@ def _snapped(returns: Floats, support: Floats | None, batch: Batch, layout: Layo
     if support is None:
         return returns
     nearest = support[np.searchsorted((support[1:] + support[:-1]) / 2, returns)]
-    off = np.flatnonzero(abs(nearest - returns) > np.maximum(1e-6 * np.diff(support).min(), 1e-7 * abs(nearest)))
+    off = np.flatnonzero(
+        abs(nearest - returns) > np.maximum(1e-6 * np.diff(support).min(), 1e-7 * abs(nearest))
+    )
     if len(off):
         shown = np.zeros(batch.rows)
         shown[layout.first_rows()] = returns

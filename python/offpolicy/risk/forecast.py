@@ -24,7 +24,7 @@ def _basis(kind: str, times: Floats, order: int) -> Floats:
     """On times scaled so that the log spans 0 to 1."""
     if kind == "cosine":
         return np.cos(np.pi * np.outer(times, np.arange(order + 1)))
-    return np.polynomial.legendre.legvander(2 * times - 1, order)
+    return np.asarray(np.polynomial.legendre.legvander(2 * times - 1, order), np.float64)
 
 
 def _chosen_order(design: Floats, responses: Floats) -> int:
@@ -52,7 +52,7 @@ def forecast(
 
     Args:
         ahead: How far past the last episode, in mean gaps between episodes.
-        basis: `"polynomial"`, or the paper's `"cosine"`, which is flat at the forecast and so misses a slope there.
+        basis: `"polynomial"`, or the paper's `"cosine"`, which is flat at the forecast.
         order: The highest degree or frequency; by default, chosen from the data. 0 ignores drift.
     """
     one_of("basis", basis, ("polynomial", "cosine"))
@@ -82,12 +82,23 @@ def forecast(
     design, future = design[:, : order + 1], future[: order + 1]
     projector = np.linalg.pinv(design)
     # w − 1 has mean 0 at every time, and as a control variate it takes the weights' noise out of the CDF.
-    coefficients = np.array([np.cumsum(np.bincount(places, line * weights, len(keys))) - average * (line @ (weights - 1)) for line in projector])
+    coefficients = np.array(
+        [
+            np.cumsum(np.bincount(places, line * weights, len(keys))) - average * (line @ (weights - 1))
+            for line in projector
+        ]
+    )
     predicted = future @ coefficients
     # A residual is smaller than its error by about 1 − its own leverage.
     leverage = future @ projector / np.maximum(1 - np.einsum("ij,ji->i", design, projector), 0.05)
     regressors, slopes = np.column_stack([design, weights - 1]), np.column_stack([coefficients.T, average])
-    deviations = _core.drift_deviations((weights, places.astype(np.uint32), leverage), np.ascontiguousarray(regressors), np.ascontiguousarray(slopes), resamples, seed_from(rng))
+    deviations = _core.drift_deviations(
+        (weights, places.astype(np.uint32), leverage),
+        np.ascontiguousarray(regressors),
+        np.ascontiguousarray(slopes),
+        resamples,
+        seed_from(rng),
+    )
     margin, (low, high, _) = float(np.quantile(deviations, 1 - delta)), weighted.range
 
     def steps(values: Floats, levels: Floats) -> StepCDF:

@@ -61,11 +61,22 @@ class Guaranteed(HasStatistics):
         declared = self._declared()
         if not declared.is_exact:
             raise InputError(f"A guaranteed bound {NOT_EXACT} Use method='bootstrap'.")
-        return declared._replace(shift=number_in("shift", shift, 0, 1), anytime=bool(anytime), delta=error_rate(confidence))
+        return declared._replace(
+            shift=number_in("shift", shift, 0, 1), anytime=bool(anytime), delta=error_rate(confidence)
+        )
 
     def _band(self, setting: Declared) -> Band:
         worst, best = (StepCDF(*edge, 1.0) for edge in self._evidence().band(setting))
-        return Band(worst, best, self._steps(), setting.method, 1 - setting.delta, self.diagnostics, setting.support, setting.caveats)
+        return Band(
+            worst,
+            best,
+            self._steps(),
+            setting.method,
+            1 - setting.delta,
+            self.diagnostics,
+            setting.support,
+            setting.caveats,
+        )
 
     def _bounds(self, statistics: list[Statistic], setting: Declared) -> Bounds:
         require_declared(statistics, any(abs(end) < float("inf") for end in setting.range), setting.support)
@@ -78,10 +89,20 @@ class Guaranteed(HasStatistics):
             band = self._band(setting._replace(delta=share))
             ends |= {own: own.from_band(band) for own in others}
         if direct:
-            found = self._evidence().bounds(setting._replace(delta=share * len(direct)), [own.named for own in direct])
+            found = self._evidence().bounds(
+                setting._replace(delta=share * len(direct)), [own.named for own in direct]
+            )
             ends |= zip(direct, found, strict=True)
         values = zip(statistics, self._values(statistics), strict=True)
-        return Bounds({own: bound(own, value, ends[own], setting.method, self.diagnostics, setting.caveats) for own, value in values})
+        return Bounds(
+            {
+                own: bound(own, value, ends[own], setting.method, self.diagnostics, setting.caveats)
+                for own, value in values
+            }
+        )
 
     def notes(self) -> list[str]:
-        return [*self.diagnostics.reasons, *(note for note in self.diagnostics.caveats if "normal interval" not in note)]
+        return [
+            *self.diagnostics.reasons,
+            *(note for note in self.diagnostics.caveats if "normal interval" not in note),
+        ]

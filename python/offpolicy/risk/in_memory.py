@@ -24,7 +24,9 @@ def bin_edges(ordered: Floats, count: float, seen: Sequence[float], support: Flo
     if support is not None:
         return support
     parts = int(min(max(2 * math.sqrt(count), 1024), 8192, len(ordered)))
-    return np.union1d(_core.equal_count_edges(ordered, parts), np.linspace(seen[0], seen[1], EQUAL_WIDTH_BINS + 1))
+    return np.union1d(
+        _core.equal_count_edges(ordered, parts), np.linspace(seen[0], seen[1], EQUAL_WIDTH_BINS + 1)
+    )
 
 
 class Sorted:
@@ -32,7 +34,9 @@ class Sorted:
         if episodes.members is None:
             self.episodes = Episodes(*_core.sort_pairs(episodes.returns, episodes.masses))
         else:
-            returns, places = _core.sort_pairs(episodes.returns, np.arange(len(episodes.returns), dtype=np.float64))
+            returns, places = _core.sort_pairs(
+                episodes.returns, np.arange(len(episodes.returns), dtype=np.float64)
+            )
             order = places.astype(np.intp)
             self.episodes = Episodes(returns, episodes.masses[order], episodes.members[order], episodes.sizes)
         self.steps = StepCDF(*self.episodes[:2], total)
@@ -50,7 +54,9 @@ class Sorted:
     def exact(self) -> StepCDF:
         return self.steps
 
-    def evidence(self, exponent: float, cap: float | None, largest_unit: float, support: Floats | None) -> _core.Evidence:
+    def evidence(
+        self, exponent: float, cap: float | None, largest_unit: float, support: Floats | None
+    ) -> _core.Evidence:
         returns, masses, members, sizes, _ = self.episodes
         if exponent:
             masses = np.minimum(masses, 2.0**200) * 2.0 ** min(exponent, 256)
@@ -59,21 +65,30 @@ class Sorted:
             return _core.Evidence.binned(_core.histogram(returns, masses, edges, cap, True))
         return _core.Evidence.pooled([returns, masses, sizes, edges], members, largest_unit)
 
-    def bootstrap(self, statistics: Sequence[Statistic], count: int, seed: int) -> tuple[list[float], Floats, list[list[float]]]:
+    def bootstrap(
+        self, statistics: Sequence[Statistic], count: int, seed: int
+    ) -> tuple[list[float], Floats, list[list[float]]]:
         """Each statistic's self-normalised value, its replicates and its influence's power sums."""
         steps = self.steps if self._is_normalised else StepCDF(*self.episodes[:2])
         units, replicates = self.episodes.membership, np.empty((len(statistics), count))
         known = {place: own.named for place, own in enumerate(statistics) if isinstance(own, Builtin)}
         if known:
-            replicates[list(known)] = steps.core.replicates(units, list(known.values()), count, seed).reshape(count, -1).T
+            replicates[list(known)] = (
+                steps.core.replicates(units, list(known.values()), count, seed).reshape(count, -1).T
+            )
         if others := [place for place in range(len(statistics)) if place not in known]:
-            returns, atoms = np.unique(self.episodes.returns, return_inverse=True)
-            atoms, at_once = atoms.astype(np.uint32), max(_REPLICATE_CELLS // len(returns), 1)
+            returns, places = np.unique(self.episodes.returns, return_inverse=True)
+            atoms, at_once = places.astype(np.uint32), max(_REPLICATE_CELLS // len(returns), 1)
             for first in range(0, count, at_once):
                 ids = (first, min(at_once, count - first))
                 masses = _core.bin_masses(atoms, self.episodes.masses, units, len(returns), ids, seed, False)
-                replicates[others, first : first + ids[1]] = replicate_values([statistics[place] for place in others], returns, masses)
-        sums = [steps.core.power_sums(units, known[place]) if place in known else UNKNOWN_INFLUENCE for place in range(len(statistics))]
+                replicates[others, first : first + ids[1]] = replicate_values(
+                    [statistics[place] for place in others], returns, masses
+                )
+        sums = [
+            steps.core.power_sums(units, known[place]) if place in known else UNKNOWN_INFLUENCE
+            for place in range(len(statistics))
+        ]
         return [own.value(steps) for own in statistics], replicates, sums
 
 

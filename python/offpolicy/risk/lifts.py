@@ -54,9 +54,15 @@ def risk_lifts(
             return np.divide(own - other, abs(other)) if relative else own - other
 
     def guaranteed(found: Distribution) -> tuple[float, float, str | None]:
-        pair = [each.bounds(statistic, confidence=1 - delta / 2, anytime=interval == "anytime")[statistic] for each in (found, base)]
+        pair = [
+            each.bounds(statistic, confidence=1 - delta / 2, anytime=interval == "anytime")[statistic]
+            for each in (found, base)
+        ]
         with np.errstate(all="ignore"):
-            ends = combine(["divide", ["subtract", 0, 1], ["abs", 1]] if relative else ["subtract", 0, 1], np.array([[[each.low], [each.high]] for each in pair]))
+            ends = combine(
+                ["divide", ["subtract", 0, 1], ["abs", 1]] if relative else ["subtract", 0, 1],
+                np.array([[[each.low], [each.high]] for each in pair]),
+            )
         return float(ends[0, 0]), float(ends[1, 0]), pair[0].method
 
     estimates = []
@@ -64,8 +70,12 @@ def risk_lifts(
         found = Distribution(Weighted(log, policy, max_weight, None, seed))
         value = float(lift(found.statistic(statistic), base.statistic(statistic)))
         low, high, method = math.nan, math.nan, None
-        if interval == "bootstrap" or (interval == "auto" and _bootstrap_holds(found, statistic) and _bootstrap_holds(base, statistic)):
-            base_draws = base.replicates([statistic], resamples, seed)[1][0] if base_draws is None else base_draws
+        if interval == "bootstrap" or (
+            interval == "auto" and _bootstrap_holds(found, statistic) and _bootstrap_holds(base, statistic)
+        ):
+            base_draws = (
+                base.replicates([statistic], resamples, seed)[1][0] if base_draws is None else base_draws
+            )
             draws = lift(found.replicates([statistic], resamples, seed)[1][0], base_draws)
             low, high, corrected = _core.bca(value, draws, UNKNOWN_INFLUENCE, delta)
             method = "bootstrap" if corrected else "percentile"
@@ -76,7 +86,24 @@ def risk_lifts(
                 low, high, method = guaranteed(found)
             except InputError:  # Nothing is declared that could bound it.
                 low, high, method = -math.inf, math.inf, "approximate"
-        reasons = [*found.diagnostics.reasons, *base.diagnostics.reasons, *[ZERO_WIDTH] * (low == high and method == "percentile")]
+        reasons = [
+            *found.diagnostics.reasons,
+            *base.diagnostics.reasons,
+            *[ZERO_WIDTH] * (low == high and method == "percentile"),
+        ]
         reasons += ["The lift is undefined: the baseline's value is 0."] * (not math.isfinite(value))
-        estimates.append(Estimate({"policy": name}, value, low, high, method, math.nan, tuple(dict.fromkeys(reasons)), (), {}, found.diagnostics))
+        estimates.append(
+            Estimate(
+                {"policy": name},
+                value,
+                low,
+                high,
+                method,
+                math.nan,
+                tuple(dict.fromkeys(reasons)),
+                (),
+                {},
+                found.diagnostics,
+            )
+        )
     return estimates

@@ -33,7 +33,9 @@ class Statistic(ABC):
     def from_band(self, band: Band) -> tuple[float, float]:
         """Its least and greatest value over the CDFs in the band."""
         if not self.monotone:
-            raise InputError(f"{self} is not declared monotone, so a band does not bound it. Use method='bootstrap'.")
+            raise InputError(
+                f"{self} is not declared monotone, so a band does not bound it. Use method='bootstrap'."
+            )
         low, high = sorted((self.value(band.worst), self.value(band.best)))
         return low, high
 
@@ -160,7 +162,10 @@ class ProbabilityBelow(Statistic):
 
 @dataclass(frozen=True)
 class Spectral(Statistic):
-    """∫Q dg, for a `distortion` g that rises from g(0) = 0 to g(1) = 1. A concave one stresses low returns."""
+    """∫Q dg, for a `distortion` g that rises from g(0) = 0 to g(1) = 1.
+
+    A concave one stresses low returns.
+    """
 
     distortion: Callable[[Floats], Floats]
     monotone = 1
@@ -194,7 +199,7 @@ class Functional(Statistic):
 
 
 def listed(statistics: Statistic | Sequence[Any]) -> list[Statistic]:
-    given = list(statistics) if isinstance(statistics, list | tuple) else [statistics]
+    given: list[Any] = list(statistics) if isinstance(statistics, list | tuple) else [statistics]
     if not given or not all(isinstance(statistic, Statistic) for statistic in given):
         raise InputError("Give one or more statistics, such as Mean(), CVaR(0.1) or Functional(function).")
     return list(dict.fromkeys(given))

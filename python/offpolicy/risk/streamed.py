@@ -1,4 +1,7 @@
-"""A distribution that is too large for memory. It keeps bins, and narrows in on those that a question falls in."""
+"""A distribution that is too large for memory.
+
+It keeps bins, and narrows in on those that a question falls in.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +50,9 @@ def _atoms(returns: Floats, masses: Floats) -> tuple[Floats, Floats]:
 
 def _merge_atoms(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
     merged = _atoms(np.concatenate([first[0], second[0]]), np.concatenate([first[1], second[1]]))
-    within_limit("The number of distinct returns", len(merged[0]), _MOST_ATOMS, "Ask for quantiles or bounds instead.")
+    within_limit(
+        "The number of distinct returns", len(merged[0]), _MOST_ATOMS, "Ask for quantiles or bounds instead."
+    )
     return merged
 
 
@@ -61,7 +66,9 @@ def sampled_edges(weighted: Weighted) -> Floats:
 
 def read_histogram(weighted: Weighted, edges: Floats, exponent: float | None = None) -> Histogram:
     cap = None if weighted.is_pooled else weighted.weighting.cap
-    return weighted.reduce(lambda own, _: _core.histogram(own.returns, own.masses, edges, cap, False), merge_histograms, exponent)
+    return weighted.reduce(
+        lambda own, _: _core.histogram(own.returns, own.masses, edges, cap, False), merge_histograms, exponent
+    )
 
 
 class Streamed:
@@ -97,10 +104,16 @@ class Streamed:
 
         if bins[:, ROWS].sum() > _EXACT_ROWS:
             edges = np.unique(np.linspace(bins[:, LEAST], bins[:, GREATEST], 65))
-            return filled_bins(self.weighted.reduce(lambda own, _: _core.histogram(*inside(own), edges, None, False), merge_histograms))
+            return filled_bins(
+                self.weighted.reduce(
+                    lambda own, _: _core.histogram(*inside(own), edges, None, False), merge_histograms
+                )
+            )
         parts = self.weighted.reduce(lambda own, _: [inside(own)], operator.add)
         returns, masses = _atoms(*map(np.concatenate, zip(*parts, strict=True)))
-        return np.column_stack([returns, returns, np.ones(len(returns)), masses, returns, np.zeros(len(returns))])
+        return np.column_stack(
+            [returns, returns, np.ones(len(returns)), masses, returns, np.zeros(len(returns))]
+        )
 
     def prepare(self, statistics: Sequence[Statistic]) -> None:
         """Narrows in for all of them in one pass."""
@@ -115,7 +128,11 @@ class Streamed:
         if statistic == Entropy() or not isinstance(statistic, Builtin):
             return statistic.value(self.exact())
         self.prepare([statistic])
-        return binned_variance(self._bins, self.steps) if statistic == Variance() else statistic.value(self.steps)
+        return (
+            binned_variance(self._bins, self.steps)
+            if statistic == Variance()
+            else statistic.value(self.steps)
+        )
 
     def quantiles(self, levels: Floats) -> Floats:
         self._narrow(levels)
@@ -123,42 +140,70 @@ class Streamed:
 
     def probabilities(self, points: Floats) -> Floats:
         cuts, places = np.unique(points, return_inverse=True)
-        masses = self.weighted.reduce(lambda own, _: np.bincount(np.searchsorted(cuts, own.returns), own.masses, len(cuts) + 1), operator.add)
+        masses = self.weighted.reduce(
+            lambda own, _: np.bincount(np.searchsorted(cuts, own.returns), own.masses, len(cuts) + 1),
+            operator.add,
+        )
         return np.asarray(np.cumsum(masses)[places] / self.steps.core.total, np.float64)
 
     @cached_property
     def _exact(self) -> StepCDF:
-        return StepCDF(*self.weighted.reduce(lambda own, _: _atoms(own.returns, own.masses), _merge_atoms), self._total)
+        return StepCDF(
+            *self.weighted.reduce(lambda own, _: _atoms(own.returns, own.masses), _merge_atoms), self._total
+        )
 
     def exact(self) -> StepCDF:
         return self.steps if np.array_equal(self._bins[:, LEAST], self._bins[:, GREATEST]) else self._exact
 
-    def evidence(self, exponent: float, cap: float | None, largest_unit: float, support: Floats | None) -> _core.Evidence:
+    def evidence(
+        self, exponent: float, cap: float | None, largest_unit: float, support: Floats | None
+    ) -> _core.Evidence:
         if self.weighted.is_pooled:
             return Sorted(self.weighted.collect()).evidence(exponent, cap, largest_unit, support)
-        return _core.Evidence.binned(read_histogram(self.weighted, self._edges, 0.0) if exponent else self._histogram)
+        return _core.Evidence.binned(
+            read_histogram(self.weighted, self._edges, 0.0) if exponent else self._histogram
+        )
 
-    def bootstrap(self, statistics: Sequence[Statistic], count: int, seed: int) -> tuple[list[float], Floats, list[list[float]]]:
-        """Resamples masses on bins that are fine around each quantile, then moves the replicates onto the exact value."""
+    def bootstrap(
+        self, statistics: Sequence[Statistic], count: int, seed: int
+    ) -> tuple[list[float], Floats, list[list[float]]]:
+        """Resamples on bins that are fine around each quantile, and centres on the exact value."""
         self.prepare(statistics)
         normalised = StepCDF(self._bins[:, MEAN], self._bins[:, MASS])
         spread = np.linspace(-6, 6, 129) * 0.5 / math.sqrt(self.weighted.diagnostics.effective_sample_size)
-        levels = np.ravel([level + spread for own in statistics if isinstance(own, Builtin) for level in own.levels])
+        levels = np.ravel(
+            [level + spread for own in statistics if isinstance(own, Builtin) for level in own.levels]
+        )
         bins = filled_bins(self._histogram)
         knots = np.repeat(np.cumsum(np.append(0, bins[:, MASS])) / bins[:, MASS].sum(), 2)[1:-1]
-        edges = np.union1d(np.append(bins[:: -(-len(bins) // 2048), LEAST], np.linspace(*self.weighted.seen, 513)), np.interp(levels, knots, bins[:, :2].ravel()))
-        within_limit("Resamples × bins", count * len(edges), _MOST_REPLICATE_CELLS, "Ask for fewer resamples.")
+        edges = np.union1d(
+            np.append(bins[:: -(-len(bins) // 2048), LEAST], np.linspace(*self.weighted.seen, 513)),
+            np.interp(levels, knots, bins[:, :2].ravel()),
+        )
+        within_limit(
+            "Resamples × bins", count * len(edges), _MOST_REPLICATE_CELLS, "Ask for fewer resamples."
+        )
 
         def resample(own: Episodes, part: int) -> tuple[Floats, Histogram]:
             places = np.searchsorted(edges, own.returns, "right").astype(np.uint32)
             own_seed = int(np.random.default_rng([seed, part]).integers(2**63))
-            masses = _core.bin_masses(places, own.masses, own.membership, len(edges) + 1, (0, count), own_seed, True)
+            masses = _core.bin_masses(
+                places, own.masses, own.membership, len(edges) + 1, (0, count), own_seed, True
+            )
             return masses, _core.histogram(own.returns, own.masses, edges, None, False)
 
-        masses, histogram = self.weighted.reduce(resample, lambda a, b: (a[0] + b[0], merge_histograms(a[1], b[1])))
+        masses, histogram = self.weighted.reduce(
+            resample, lambda a, b: (a[0] + b[0], merge_histograms(a[1], b[1]))
+        )
         bins, is_filled = filled_bins(histogram), histogram[0].reshape(-1, 6)[:, ROWS] > 0
         replicates = replicate_values(statistics, bins[:, MEAN], masses.reshape(count, -1)[:, is_filled])
-        exact = [binned_variance(self._bins, normalised) if own == Variance() else own.value(normalised) for own in statistics]
-        exact = [self.statistic(own) if self._total is None and own != Mean() else value for own, value in zip(statistics, exact, strict=True)]
+        exact = [
+            binned_variance(self._bins, normalised) if own == Variance() else own.value(normalised)
+            for own in statistics
+        ]
+        exact = [
+            self.statistic(own) if self._total is None and own != Mean() else value
+            for own, value in zip(statistics, exact, strict=True)
+        ]
         shifts = np.array(exact)[:, None] - replicate_values(statistics, bins[:, MEAN], bins[:, MASS])
         return exact, replicates + shifts, [UNKNOWN_INFLUENCE] * len(statistics)

@@ -149,7 +149,13 @@ class Batch:
         if shown is None and isinstance(what, Field):
             shown = self.raw(what, per_episode=True)
         value = shown[first]
-        value = value.to_list() if hasattr(value, "to_list") else value.tolist() if hasattr(value, "tolist") else value
+        value = (
+            value.to_list()
+            if hasattr(value, "to_list")
+            else value.tolist()
+            if hasattr(value, "tolist")
+            else value
+        )
         positions = self.positions[rows]
         return BadRows(str(what), problem, describe(value), self.place(int(positions.min())), positions)
 

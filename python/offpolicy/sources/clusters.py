@@ -23,7 +23,9 @@ def _place(position: int) -> str:
     return f"row {position % _STRIDE} of partition {position // _STRIDE}"
 
 
-def _summarize(frames: Iterable[Any], partition: int, work: Work[T], merge: Merge[T]) -> T | InputError | None:
+def _summarize(
+    frames: Iterable[Any], partition: int, work: Work[T], merge: Merge[T]
+) -> T | InputError | None:
     """A user's mistake comes back as a value, since the engines would wrap it in their own errors."""
 
     def batches() -> Iterator[Batch]:
@@ -101,7 +103,9 @@ class SparkSource(_ClusterSource):
         is_list = dict(self.frame.dtypes)[self.resolve(field)].startswith("array")
         return np.empty((0, 0) if is_list else 0)
 
-    def reduce(self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]) -> T | None:
+    def reduce(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
         def quoted(name: object) -> str:
             return "`" + str(name).replace("`", "``") + "`"
 
@@ -112,7 +116,9 @@ class SparkSource(_ClusterSource):
             count = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
             names = [quoted(key.column) for key in keys]
             frame = frame.repartition(count, *names).sortWithinPartitions(*names)
-        summaries = frame.mapInArrow(partial(_spark_partition, work, merge, bool(keys)), "partition long, summary binary")
+        summaries = frame.mapInArrow(
+            partial(_spark_partition, work, merge, bool(keys)), "partition long, summary binary"
+        )
         rows = sorted(summaries.collect(), key=lambda row: row.partition)
         return self._unwrap(_combine(merge, *(pickle.loads(row.summary) for row in rows)))
 
@@ -123,9 +129,13 @@ def _dask_partition(frame: Any, partition: int, keys: list[str], work: Work[T], 
 
 class DaskSource(_ClusterSource):
     def glimpse(self, field: Field) -> Any:
-        return np.empty((0, 0) if str(self.frame.dtypes[self.resolve(field)]).startswith(("list", "large_list")) else 0)
+        return np.empty(
+            (0, 0) if str(self.frame.dtypes[self.resolve(field)]).startswith(("list", "large_list")) else 0
+        )
 
-    def reduce(self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]) -> T | None:
+    def reduce(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
         from dask import delayed
 
         frame, names = self.frame[self._columns(fields)], [str(key.column) for key in keys]

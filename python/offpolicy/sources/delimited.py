@@ -25,7 +25,9 @@ from .text import decimal_mark
 LONGEST_LINE = 1 << 22
 _HEAD_LINES = 200
 _TOTALS = re.compile(r"(grand |sub)?totals?|sum|average|mean", re.IGNORECASE)
-_NOT_UTF8 = "is not UTF-8 text. Name its encoding with Files(path, encoding=…) (--encoding on the command line)."
+_NOT_UTF8 = (
+    "is not UTF-8 text. Name its encoding with Files(path, encoding=…) (--encoding on the command line)."
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,12 @@ def _open_text(path: str, encoding: str) -> IO[str]:
 
 def _head(path: str, files: Files) -> list[str]:
     if is_remote(path):
-        return pl.scan_lines(path, storage_options=files.storage_options).head(_HEAD_LINES).collect()["line"].to_list()
+        return (
+            pl.scan_lines(path, storage_options=files.storage_options)
+            .head(_HEAD_LINES)
+            .collect()["line"]
+            .to_list()
+        )
     with _open_text(path, "utf-8-sig") as file:
         lines = [line for _ in range(_HEAD_LINES) if (line := file.readline(LONGEST_LINE))]
     if any(len(line) == LONGEST_LINE for line in lines):
@@ -69,7 +76,9 @@ def _find_header(path: str, lines: list[str], separators: str, anchor: str | Non
         raise InputError(f"The log is empty: {path!r} has no header.")
     *_, negated, _, mark = max(candidates)
     rows = tables[mark][-negated:]
-    return _Header(-negated, mark, [name.strip() for name in rows[0]], [cell for row in rows[1:] for cell in row])
+    return _Header(
+        -negated, mark, [name.strip() for name in rows[0]], [cell for row in rows[1:] for cell in row]
+    )
 
 
 class DelimitedSource(FileSource):
@@ -79,10 +88,16 @@ class DelimitedSource(FileSource):
         self._folder = tempfile.TemporaryDirectory(prefix="offpolicy-") if files.encoding else None
         self._headers: dict[str, _Header] = {}
         self._spelling: dict[str, str] = {}
-        super().__init__(paths, lambda: pl.concat([self._scan(path, files, anchor) for path in paths], how="diagonal"))
-        marks = {decimal_mark(pl.Series(header.cells_below, dtype=pl.String)) for header in self._headers.values()} - {None}
+        super().__init__(
+            paths, lambda: pl.concat([self._scan(path, files, anchor) for path in paths], how="diagonal")
+        )
+        marks = {
+            decimal_mark(pl.Series(header.cells_below, dtype=pl.String)) for header in self._headers.values()
+        } - {None}
         if len(marks) > 1 and files.decimal is None:
-            raise InputError("Some of these files have decimal commas and others decimal points. Read them apart.")
+            raise InputError(
+                "Some of these files have decimal commas and others decimal points. Read them apart."
+            )
         self.decimal = files.decimal or next(iter(marks), None)
 
     def _scan(self, path: str, files: Files, anchor: str | None) -> pl.LazyFrame:
@@ -90,12 +105,17 @@ class DelimitedSource(FileSource):
         try:
             if self._folder is not None and files.encoding is not None:
                 readable = os.path.join(self._folder.name, f"{len(self._headers)}.csv")
-                with _open_text(path, files.encoding) as original, open(readable, "w", encoding="utf-8", newline="") as copy:
+                with (
+                    _open_text(path, files.encoding) as original,
+                    open(readable, "w", encoding="utf-8", newline="") as copy,
+                ):
                     shutil.copyfileobj(original, copy)
             lines = _head(readable, files)
             header = self._headers[path] = _find_header(path, lines, files.separator or ",;\t|", anchor)
         except UnicodeError:
-            raise InputError(f"{path!r} " + (f"is not {files.encoding} text." if files.encoding else _NOT_UTF8)) from None
+            raise InputError(
+                f"{path!r} " + (f"is not {files.encoding} text." if files.encoding else _NOT_UTF8)
+            ) from None
         except (LookupError, EOFError, csv.Error) as error:
             raise InputError(f"Cannot read {path!r}: {error}.") from None
         if not is_remote(readable):
@@ -114,14 +134,25 @@ class DelimitedSource(FileSource):
         ).with_columns(pl.lit(path).alias(FILE))
 
     def _unique(self, names: list[str]) -> list[str]:
-        """Spells each column as the first file does. A repeated name is marked, so that using it is an error."""
+        """Spells each column as the first file does.
+
+        A repeated name is marked, so that using it is an error.
+        """
         counts = Counter(names)
         alike = Counter(map(plain_name, names))
-        names = [self._spelling.setdefault(plain_name(name), name) if alike[plain_name(name)] == 1 else name for name in names]
-        return [f"{name} (column {number})" if counts[name] > 1 or not name else name for number, name in enumerate(names, 1)]
+        names = [
+            self._spelling.setdefault(plain_name(name), name) if alike[plain_name(name)] == 1 else name
+            for name in names
+        ]
+        return [
+            f"{name} (column {number})" if counts[name] > 1 or not name else name
+            for number, name in enumerate(names, 1)
+        ]
 
     def resolve(self, field: Field) -> str:
-        if field.column not in self.names and any(name.startswith(f"{field.column} (column ") for name in self.names):
+        if field.column not in self.names and any(
+            name.startswith(f"{field.column} (column ") for name in self.names
+        ):
             raise InputError(f"The header of {self.paths[0]!r} names {field.column!r} more than once.")
         return super().resolve(field)
 
@@ -156,8 +187,16 @@ def _refuse_totals(path: str, readable: str, header: _Header) -> None:
         return
     with open(readable, "rb") as file:
         file.seek(max(0, os.path.getsize(readable) - 65536))
-        lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip(header.separator + ' "')]
-    cells = [cell.strip(' ":') for cell in lines[-1].split(header.separator) if cell.strip(' "')] if lines else [""]
+        lines = [
+            line
+            for line in file.read().decode(errors="replace").splitlines()
+            if line.strip(header.separator + ' "')
+        ]
+    cells = (
+        [cell.strip(' ":') for cell in lines[-1].split(header.separator) if cell.strip(' "')]
+        if lines
+        else [""]
+    )
     # An id that happens to be such a word also stands in other rows.
     if _TOTALS.fullmatch(cells[0]) and len(lines) > 1 and sum(cells[0] in line for line in lines) == 1:
         raise InputError(f"The last row of {path!r} is a totals row: it starts with {cells[0]!r}. Remove it.")

@@ -34,7 +34,7 @@ WHOLE_BYTES = 16 << 20
 def open_files(files: Files, anchor: str | None) -> Source:
     one_of("format", files.format, [None, *_SUFFIXES])
     one_of("decimal", files.decimal, [None, ".", ","])
-    given = files.path if isinstance(files.path, list | tuple) else [files.path]
+    given: Any = files.path if isinstance(files.path, list | tuple) else [files.path]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError("A list given as data must hold paths.")
     paths = [found for path in given for found in _expand(os.fspath(path))]
@@ -54,11 +54,16 @@ def open_files(files: Files, anchor: str | None) -> Source:
         from . import vowpal
 
         scan_one = vowpal.scan_text if kind == "vw" else vowpal.scan_dsjson
-        return FileSource(paths, lambda: pl.concat(scan_one(path).with_columns(pl.lit(path).alias(FILE)) for path in paths))
+        return FileSource(
+            paths, lambda: pl.concat(scan_one(path).with_columns(pl.lit(path).alias(FILE)) for path in paths)
+        )
     options: dict[str, Any] = {"storage_options": files.storage_options, "include_file_paths": FILE}
     if kind == "jsonl":
         return FileSource(paths, lambda: _scan_json_lines(paths, options))
-    options |= {"glob": is_remote(paths[0]), "hive_partitioning": any("=" in Path(path).parent.name for path in paths) or None}
+    options |= {
+        "glob": is_remote(paths[0]),
+        "hive_partitioning": any("=" in Path(path).parent.name for path in paths) or None,
+    }
     scan = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
     return FileSource(paths, lambda: _scan_typed(scan, paths, options))
 
@@ -69,14 +74,24 @@ def _scan_typed(scan: Callable[..., pl.LazyFrame], paths: list[str], options: di
     # Days of a log often differ in a column's type, or gain a column.
     scans = [scan(path, **options) for path in paths]
     schemas = [each.collect_schema() for each in scans]
-    return scan(paths, **options) if all(schema == schemas[0] for schema in schemas) else pl.concat(scans, how="diagonal_relaxed")
+    return (
+        scan(paths, **options)
+        if all(schema == schemas[0] for schema in schemas)
+        else pl.concat(scans, how="diagonal_relaxed")
+    )
 
 
 def _scan_json_lines(paths: list[str], options: dict[str, Any]) -> pl.LazyFrame:
     """Scalars are read as text, since a type guessed from the first lines may not fit the later ones."""
     sources: list[Any] = [path if is_remote(path) else glob.escape(path) for path in paths]
-    schema = pl.scan_ndjson(sources, infer_schema_length=10_000, storage_options=options["storage_options"]).collect_schema()
-    lists = {name: pl.List(pl.Float64) if kind == pl.List(pl.Int64) else kind for name, kind in schema.items() if kind.is_nested()}
+    schema = pl.scan_ndjson(
+        sources, infer_schema_length=10_000, storage_options=options["storage_options"]
+    ).collect_schema()
+    lists = {
+        name: pl.List(pl.Float64) if kind == pl.List(pl.Int64) else kind
+        for name, kind in schema.items()
+        if kind.is_nested()
+    }
     return pl.scan_ndjson(sources, schema={name: lists.get(name, pl.String) for name in schema}, **options)
 
 
@@ -94,7 +109,11 @@ def _expand(path: str) -> list[str]:
     for match in matches:
         if os.path.isdir(match):
             inside = (file for file in sorted(Path(match).rglob("*")) if file.is_file())
-            found += [str(file) for file in inside if not any(part[0] in "._" for part in file.relative_to(match).parts)]
+            found += [
+                str(file)
+                for file in inside
+                if not any(part[0] in "._" for part in file.relative_to(match).parts)
+            ]
         elif match == path or Path(match).name[0] not in "._":
             found.append(match)
     if not found:
@@ -120,15 +139,23 @@ class FileSource(LazySource):
         with self.reading():
             self.with_files = scan()
         super().__init__(self.with_files.drop(FILE))
-        self.untyped = all(kind == pl.String or kind.is_nested() for kind in self.frame.collect_schema().values())
+        self.untyped = all(
+            kind == pl.String or kind.is_nested() for kind in self.frame.collect_schema().values()
+        )
 
     def explain(self, error: Exception) -> str:
-        files = repr(self.paths[0]) + (f" or one of {len(self.paths) - 1} more files" if len(self.paths) > 1 else "")
+        files = repr(self.paths[0]) + (
+            f" or one of {len(self.paths) - 1} more files" if len(self.paths) > 1 else ""
+        )
         return f"Cannot read {files}: {(str(error).strip() or repr(error)).splitlines()[0]}"
 
     @cached_property
     def is_small(self) -> bool:
-        return not is_remote(self.paths[0]) and sum(map(os.path.getsize, self.paths)) <= WHOLE_BYTES and super().is_small
+        return (
+            not is_remote(self.paths[0])
+            and sum(map(os.path.getsize, self.paths)) <= WHOLE_BYTES
+            and super().is_small
+        )
 
     def resolve(self, field: Field) -> str:
         alike = [name for name in self.names if plain_name(name) == plain_name(str(field.column))]
@@ -137,7 +164,13 @@ class FileSource(LazySource):
     def file_and_row(self, position: int) -> tuple[str, int]:
         if len(self.paths) == 1 and not is_remote(self.paths[0]):
             return self.paths[0], position
-        counts = self.with_files.select(FILE).head(position + 1).group_by(FILE, maintain_order=True).len().collect()
+        counts = (
+            self.with_files.select(FILE)
+            .head(position + 1)
+            .group_by(FILE, maintain_order=True)
+            .len()
+            .collect()
+        )
         return counts[FILE][-1], counts["len"][-1] - 1
 
     def place(self, position: int) -> str:

@@ -14,7 +14,12 @@ from .source import Merge, Source, T, Work
 class FilteredSource(Source):
     def __init__(self, parent: Source, fields: Sequence[Field], keep: Callable[[Batch], Flags]) -> None:
         self.parent, self.fields, self.keep = parent, fields, keep
-        self.names, self.shape, self.untyped, self.decimal = parent.names, parent.shape, parent.untyped, parent.decimal
+        self.names, self.shape, self.untyped, self.decimal = (
+            parent.names,
+            parent.shape,
+            parent.untyped,
+            parent.decimal,
+        )
         self._whole: tuple[Batch, Batch] | None = None
 
     def resolve(self, field: Field) -> str:
@@ -33,7 +38,9 @@ class FilteredSource(Source):
             self._whole = batch, batch.take(np.flatnonzero(self.keep(batch)))
         return self._whole[1]
 
-    def reduce(self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]) -> T | None:
+    def reduce(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
         if (whole := self.whole(fields)) is not None:
             return work(whole) if whole.rows else None
         keep = self.keep

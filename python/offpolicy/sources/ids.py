@@ -41,7 +41,11 @@ def _factorize(values: Values, seed: int = 0) -> tuple[Codes, Indices]:
 
 
 def distinct(values: Values) -> Values:
-    return values[_factorize(values)[1]] if isinstance(values, np.ndarray) else values.unique(maintain_order=True)
+    return (
+        values[_factorize(values)[1]]
+        if isinstance(values, np.ndarray)
+        else values.unique(maintain_order=True)
+    )
 
 
 def concatenate(first: Values, second: Values) -> Values:
@@ -49,7 +53,9 @@ def concatenate(first: Values, second: Values) -> Values:
         return np.concatenate([first, second])
     import polars as pl
 
-    return pl.concat([to_series(values).to_frame("id") for values in (first, second)], how="vertical_relaxed")["id"]
+    return pl.concat(
+        [to_series(values).to_frame("id") for values in (first, second)], how="vertical_relaxed"
+    )["id"]
 
 
 def as_numbers(ids: Values) -> Values:
@@ -57,10 +63,18 @@ def as_numbers(ids: Values) -> Values:
     if is_text(ids):
         text = ids.cast(str).str.strip_chars()
         numbers = text.cast(int, strict=False)
-        return numbers.to_numpy() if numbers.cast(str).equals(text.str.strip_suffix(".0")) or numbers.cast(str).equals(text) else ids.cast(str)
+        return (
+            numbers.to_numpy()
+            if numbers.cast(str).equals(text.str.strip_suffix(".0")) or numbers.cast(str).equals(text)
+            else ids.cast(str)
+        )
     if not isinstance(ids, np.ndarray) and ids.dtype.is_numeric():
         ids = ids.to_numpy()
-    if isinstance(ids, np.ndarray) and ids.dtype.kind == "f" and np.all((ids == np.floor(ids)) & (abs(ids) < 2**53)):
+    if (
+        isinstance(ids, np.ndarray)
+        and ids.dtype.kind == "f"
+        and np.all((ids == np.floor(ids)) & (abs(ids) < 2**53))
+    ):
         return ids.astype(np.int64)
     return ids
 
@@ -89,9 +103,9 @@ class Index:
         """Each value's place, or −1."""
         whole = _is_whole(self._known) and _is_whole(values)
         if whole and self._known.min() >= 0 and self._known.max() < max(_DIRECT_TABLE, 4 * len(values)):
-            table = np.full(int(self._known.max()) + 3, -1, np.intp)
+            table: Indices = np.full(int(self._known.max()) + 3, -1, np.intp)
             table[self._known.astype(np.intp) + 1] = np.arange(len(self))
-            return table.take(values.astype(np.intp, copy=False) + 1, mode="clip")
+            return np.asarray(table.take(values.astype(np.intp, copy=False) + 1, mode="clip"))
         if is_text(values) and len(self) <= len(values):
             # Most logs spell their ids just as the known ones are spelled.
             import polars as pl
@@ -114,5 +128,7 @@ class Index:
             converted = values.cast(known.dtype, strict=False)
             exact = is_text(values) or converted.cast(values.dtype, strict=False) == values
             values = pl.select(pl.when(exact).then(converted)).to_series()
-        places = values.replace_strict(known, pl.int_range(len(known), eager=True), default=-1, return_dtype=pl.Int64)
+        places = values.replace_strict(
+            known, pl.int_range(len(known), eager=True), default=-1, return_dtype=pl.Int64
+        )
         return np.asarray(places.fill_null(-1).to_numpy(), np.intp)

@@ -71,7 +71,12 @@ class Source(ABC):
         """All the rows, if they are in memory or belong there."""
         return None
 
-    def collect(self, fields: Sequence[Field], rows: Callable[[Batch], Indices] | None = None, keys: Sequence[Field] = ()) -> Batch:
+    def collect(
+        self,
+        fields: Sequence[Field],
+        rows: Callable[[Batch], Indices] | None = None,
+        keys: Sequence[Field] = (),
+    ) -> Batch:
         """Brings these fields into memory: for all rows, or for those that `rows` picks from each batch."""
         whole = self.whole(fields)
         if whole is not None and whole.rows:
@@ -96,7 +101,9 @@ class Source(ABC):
         return f"row {position}"
 
     @abstractmethod
-    def reduce(self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]) -> T | None:
+    def reduce(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
         """Merges `work` over the batches in order. Rows with equal `keys` are in one batch."""
 
 
@@ -148,11 +155,17 @@ class MemorySource(Source):
 
     def glimpse(self, field: Field) -> Values:
         values = adopt(self.batch.data[self.resolve(field)])
-        return to_series(values[:1]) if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1 else values
+        return (
+            to_series(values[:1])
+            if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
+            else values
+        )
 
     def whole(self, fields: Iterable[Field]) -> Batch:
         self.select(fields)
         return self.batch
 
-    def reduce(self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]) -> T | None:
+    def reduce(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
         return work(self.whole(fields)) if self.batch.rows else None

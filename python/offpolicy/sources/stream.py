@@ -22,6 +22,7 @@ WHOLE_ROWS = 1 << 20
 #: Episodes and clusters are gathered in buckets of about this many rows.
 BUCKET_ROWS = 1 << 22
 ROW = "\0row"
+_BUCKET = "offpolicy bucket"
 
 #: Told the number of rows in each batch that is read.
 on_progress: ContextVar[Callable[[int], None]] = ContextVar("on_progress", default=lambda rows: None)
@@ -79,7 +80,9 @@ class LazySource(Source):
 
     def _batch(self, frame: pl.DataFrame, positions: slice | np.ndarray, part: int) -> Batch:
         on_progress.get()(frame.height)
-        batch = Batch(frame, (frame.height,), positions=positions, part=part, place=self.place, decimal=self.decimal)
+        batch = Batch(
+            frame, (frame.height,), positions=positions, part=part, place=self.place, decimal=self.decimal
+        )
         keep = self.rows_to_keep(frame, positions)
         return batch if keep is None else batch.take(keep)
 
@@ -97,7 +100,9 @@ class LazySource(Source):
                 self._whole = columns, self._batch(frame, slice(0, frame.height), 0)
         return self._whole[1]
 
-    def reduce(self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]) -> T | None:
+    def reduce(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
         if (whole := self.whole(fields)) is not None:
             batches: Iterable[Batch] = [whole]
         else:
@@ -117,14 +122,21 @@ class LazySource(Source):
             raise InputError(f"In a log this large, {keys[0].role} must be a column, not an array.")
         columns, names = self._columns(fields), tuple(str(key.column) for key in keys)
         with self.reading():
-            if self._buckets is None or self._buckets[0] != names or not columns.keys() <= self._buckets[1].keys():
+            if (
+                self._buckets is None
+                or self._buckets[0] != names
+                or not columns.keys() <= self._buckets[1].keys()
+            ):
                 columns |= self._buckets[1] if self._buckets else {}
                 folder = tempfile.TemporaryDirectory(prefix="offpolicy-")
                 key = pl.struct(pl.nth(list(columns).index(name)) for name in names)
                 bucket = key.hash(0) % -(-self.rows // BUCKET_ROWS)
-                target = pl.PartitionBy(folder.name, key={"bucket": bucket}, include_key=False)
-                self._select(columns).with_row_index(ROW).sink_ipc(target, compression="lz4", mkdir=True)
+                rows = self._select(columns).with_columns(bucket.alias(_BUCKET)).with_row_index(ROW)
+                target = pl.PartitionBy(folder.name, key=_BUCKET, include_key=False)
+                rows.sink_ipc(target, compression="lz4", mkdir=True)
                 self._buckets = names, columns, folder
             for part, bucket_folder in enumerate(sorted(Path(self._buckets[2].name).iterdir())):
-                frame = pl.scan_ipc(sorted(bucket_folder.iterdir()), hive_partitioning=False, glob=False).collect()
+                frame = pl.scan_ipc(
+                    sorted(bucket_folder.iterdir()), hive_partitioning=False, glob=False
+                ).collect()
                 yield self._batch(frame.drop(ROW), frame[ROW].to_numpy().astype(np.intp), part)

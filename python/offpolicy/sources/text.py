@@ -19,7 +19,11 @@ def decimal_mark(cells: pl.Series) -> str | None:
     proven = [
         mark
         for mark in ".,"
-        if (cells.str.contains(rf"^[+-]?[\d.,]*\d[{mark}]\d+([eE][+-]?\d+)?%?$") & ~cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+$") & (cells.str.count_matches(mark, literal=True) == 1)).any()
+        if (
+            cells.str.contains(rf"^[+-]?[\d.,]*\d[{mark}]\d+([eE][+-]?\d+)?%?$")
+            & ~cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+$")
+            & (cells.str.count_matches(mark, literal=True) == 1)
+        ).any()
     ]
     return proven[0] if len(proven) == 1 else None
 
@@ -39,16 +43,24 @@ def parse_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
         )
     thousands = ". \u00a0\u202f'" if decimal == "," else ", \u00a0\u202f'"
     cell = pl.first()
-    cell = pl.when(cell.str.contains(_grouped(thousands))).then(cell.str.replace_all(f"[{thousands}]", "")).otherwise(cell)
+    cell = (
+        pl.when(cell.str.contains(_grouped(thousands)))
+        .then(cell.str.replace_all(f"[{thousands}]", ""))
+        .otherwise(cell)
+    )
     cell = cell.str.replace(",", ".", literal=True) if decimal == "," else cell
     number = cell.str.strip_suffix("%").str.strip_chars().cast(pl.Float64, strict=False)
-    return text.to_frame().select(number / pl.when(cell.str.ends_with("%")).then(100).otherwise(1)).to_series()
+    return (
+        text.to_frame().select(number / pl.when(cell.str.ends_with("%")).then(100).otherwise(1)).to_series()
+    )
 
 
 def parse_times(text: pl.Series) -> pl.Series:
     """Microseconds since 1970, with null for what is no date. Only a leading year is beyond doubt."""
     text = text.cast(pl.String).str.strip_chars()
-    text = text.to_frame().select(pl.when(pl.first().str.contains(r"^\d{4}[-/.]")).then(pl.first())).to_series()
+    text = (
+        text.to_frame().select(pl.when(pl.first().str.contains(r"^\d{4}[-/.]")).then(pl.first())).to_series()
+    )
     try:
         return text.str.to_datetime(time_unit="us", time_zone="UTC", strict=False).to_physical()
     except pl.exceptions.ComputeError:

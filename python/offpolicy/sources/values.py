@@ -102,5 +102,11 @@ def contiguous(values: Array) -> Array:
 
 def describe(value: Any) -> str:
     value = value.item() if isinstance(value, np.generic) else value
-    text = "missing" if value is None else "NaN" if value is np.nan else repr(value).replace("nan", "NaN", isinstance(value, float))
+    text = (
+        "missing"
+        if value is None
+        else "NaN"
+        if value is np.nan
+        else repr(value).replace("nan", "NaN", isinstance(value, float))
+    )
     return text if len(text) <= 60 else text[:57] + "…"

@@ -6,6 +6,8 @@ What cannot be parsed becomes null, so that the usual checks name the row.
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
 _LINE = pl.col("line")
@@ -21,14 +23,18 @@ def scan_text(path: str) -> pl.LazyFrame:
     label = _LINE.str.extract(r"^([^|]*)")
     parts = label.str.extract_groups(r"(?<action>[^\s:]+):(?<cost>[^\s:]*):?(?<probability>[^\s:]*)")
     labelled = label.str.contains(":", literal=True)
-    number = {name: parts.struct.field(name).cast(pl.Float64, strict=False) for name in ("cost", "probability")}
+    number = {
+        name: parts.struct.field(name).cast(pl.Float64, strict=False) for name in ("cost", "probability")
+    }
     decision = {"reward": 0.0 - number["cost"], "propensity": number["probability"]}
     head = lines.head(10_000).filter(_LINE != "").select(labelled.mean()).collect().item()
     # In the multi-line form at most one line in two has a label.
     if head is None or head > 0.5:
         action = parts.struct.field("action").cast(pl.Int64, strict=False) - 1
         return lines.filter(_LINE != "").select(**decision, action=action)
-    actions = lines.with_columns(block=(_LINE == "").cum_sum()).filter(_LINE != "", ~label.str.contains(r"^shared\b"))
+    actions = lines.with_columns(block=(_LINE == "").cum_sum()).filter(
+        _LINE != "", ~label.str.contains(r"^shared\b")
+    )
     once = pl.col("labelled").sum() == 1
     return (
         actions.select("block", **decision, labelled=labelled)
@@ -44,8 +50,10 @@ def scan_text(path: str) -> pl.LazyFrame:
 
 def scan_dsjson(path: str) -> pl.LazyFrame:
     """One JSON event a line. Adds `sample_weight`, which undoes the dropping of events."""
-    fields = {
-        **dict.fromkeys(("_label_cost", "_label_probability", "_label_Action", "pdrop", "RewardValue"), pl.Float64),
+    fields: dict[str, Any] = {
+        **dict.fromkeys(
+            ("_label_cost", "_label_probability", "_label_Action", "pdrop", "RewardValue"), pl.Float64
+        ),
         "_skipLearn": pl.Boolean,
         "a": pl.List(pl.Int64),
     }

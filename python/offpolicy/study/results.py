@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .seeds import Trial
     from .tasks import Task
 
+_HEADER = ("estimators", "task_names", "root", "setup")
 _QUALITY = ("model_rmse", "model_auc")
 #: The truth is too noisy to rank by once its variance is this share of the best mean squared error.
 _NOISY_TRUTH = 0.25
@@ -37,7 +38,8 @@ class Table(Tabular):
     remarks: tuple[str, ...] = ()
 
     def __getitem__(self, estimator: str) -> dict[str, Any]:
-        return {row["estimator"]: row for row in reversed(self.rows)}[estimator]
+        firsts: dict[str, dict[str, Any]] = {row["estimator"]: row for row in reversed(self.rows)}
+        return firsts[estimator]
 
     def records(self) -> list[dict[str, Any]]:
         return self.rows
@@ -59,7 +61,10 @@ class Table(Tabular):
 
 @dataclass(repr=False, eq=False)
 class Study(Tabular):
-    """Each estimator's error in each seed. `to_polars()` is the tidy table; a failed seed's error is infinite."""
+    """Each estimator's error in each seed.
+
+    `to_polars()` is the tidy table; a failed seed's error is infinite.
+    """
 
     estimators: list[str]
     task_names: list[str]
@@ -78,15 +83,38 @@ class Study(Tabular):
     setup: str
 
     @classmethod
-    def empty(cls, estimators: list[str], tasks: Sequence[Task], seeds: Indices, chosen: Indices, root: int, setup: str) -> Study:
+    def empty(
+        cls,
+        estimators: list[str],
+        tasks: Sequence[Task],
+        seeds: Indices,
+        chosen: Indices,
+        root: int,
+        setup: str,
+    ) -> Study:
         names = [task.name or f"task {index}" for index, task in enumerate(tasks)]
         truths, errors = np.array([(task.true_value, task.truth_error) for task in tasks], np.float64).T
         estimates = np.full((len(seeds), len(estimators)), np.nan)
-        return cls(estimators, names, truths, errors, seeds, chosen, estimates, np.zeros(len(seeds), bool), {}, {}, root, setup)
+        return cls(
+            estimators,
+            names,
+            truths,
+            errors,
+            seeds,
+            chosen,
+            estimates,
+            np.zeros(len(seeds), bool),
+            {},
+            {},
+            root,
+            setup,
+        )
 
     def record_fixed(self, rows: Indices, columns: list[int], estimates: Floats, cause: str) -> None:
-        self.estimates[np.ix_(rows, columns)] = estimates
-        self.failures |= {(int(rows[row]), columns[column]): cause for row, column in np.argwhere(~np.isfinite(estimates))}
+        self.estimates[rows[:, None], columns] = estimates
+        self.failures |= {
+            (int(rows[row]), columns[column]): cause for row, column in np.argwhere(~np.isfinite(estimates))
+        }
 
     def record(self, rows: Indices, columns: list[int], trials: list[list[Trial]]) -> None:
         for row, own in zip(rows.tolist(), trials, strict=True):
@@ -98,31 +126,59 @@ class Study(Tabular):
 
     def resume(self, earlier: Study) -> None:
         if earlier.setup != self.setup or not np.isin(earlier.seeds[earlier.done], self.seeds).all():
-            raise InputError("The checkpoint is of another study (tasks, estimators, sample_size, rng or seeds). Give another path.")
+            raise InputError(
+                "The checkpoint is of another study (tasks, estimators, sample_size, rng or seeds). "
+                "Give another path."
+            )
         places = {seed: row for row, seed in enumerate(self.seeds.tolist())}
         rows = {old: places[int(earlier.seeds[old])] for old in np.flatnonzero(earlier.done).tolist()}
-        self.estimates[list(rows.values())], self.done[list(rows.values())] = earlier.estimates[list(rows)], True
-        self.details |= {(rows[row], column): own for (row, column), own in earlier.details.items() if row in rows}
-        self.failures |= {(rows[row], column): own for (row, column), own in earlier.failures.items() if row in rows}
+        self.estimates[list(rows.values())], self.done[list(rows.values())] = (
+            earlier.estimates[list(rows)],
+            True,
+        )
+        self.details |= {
+            (rows[row], column): own for (row, column), own in earlier.details.items() if row in rows
+        }
+        self.failures |= {
+            (rows[row], column): own for (row, column), own in earlier.failures.items() if row in rows
+        }
 
     def save(self, path: storage.PathLike) -> None:
         """Writes the file atomically, without pickle."""
-        document: dict[str, Any] = {name: getattr(self, name) for name in ("estimators", "task_names", "root", "setup")}
-        document |= {name: [[*key, own] for key, own in getattr(self, name).items()] for name in ("details", "failures")}
-        storage.save(path, "study", document, {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)})
+        document: dict[str, Any] = {name: getattr(self, name) for name in _HEADER}
+        document |= {
+            name: [[*key, own] for key, own in getattr(self, name).items()]
+            for name in ("details", "failures")
+        }
+        storage.save(
+            path,
+            "study",
+            document,
+            {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)},
+        )
 
     @classmethod
     def load(cls, path: storage.PathLike) -> Study:
         with storage.loading(path, "study") as (document, arrays):
-            typed: dict[str, Any] = {name: arrays[name].astype(kind) for name, kind in (("seeds", np.intp), ("tasks", np.intp), ("done", bool))}
-            typed |= {name: {(row, column): own for row, column, own in document[name]} for name in ("details", "failures")}
-            study = cls(**{name: document[name] for name in ("estimators", "task_names", "root", "setup")} | arrays | typed)
+            typed: dict[str, Any] = {
+                name: arrays[name].astype(kind)
+                for name, kind in (("seeds", np.intp), ("tasks", np.intp), ("done", bool))
+            }
+            typed |= {
+                name: {(row, column): own for row, column, own in document[name]}
+                for name in ("details", "failures")
+            }
+            typed |= {name: document[name] for name in _HEADER}
+            study = cls(**{**arrays, **typed})
             if study._errors().shape != (study.done.sum(), len(study.estimators)):
                 raise ValueError("its header does not fit its arrays")
         return study
 
     def _errors(self, truths: Floats | None = None) -> Floats:
-        gaps = self.estimates[self.done] - (self.truths if truths is None else truths)[self.tasks[self.done], None]
+        gaps = (
+            self.estimates[self.done]
+            - (self.truths if truths is None else truths)[self.tasks[self.done], None]
+        )
         with np.errstate(over="ignore"):
             return np.where(np.isfinite(gaps), gaps * gaps, np.inf)
 
@@ -140,7 +196,10 @@ class Study(Tabular):
         return float(np.median(tops)) or 1.0 if tops else 1.0
 
     def _scorers(self, z_max: float | None, alpha: float) -> dict[str, Callable[[Floats], Floats]]:
-        limit, alpha = self.z_max if z_max is None else number_in("z_max", z_max, 0, math.inf, "()"), number_in("alpha", alpha, 0, 1)
+        limit, alpha = (
+            self.z_max if z_max is None else number_in("z_max", z_max, 0, math.inf, "()"),
+            number_in("alpha", alpha, 0, 1),
+        )
         return {
             "au_cdf": lambda errors: scores.au_cdf_terms(errors, limit),
             "cvar": lambda errors: scores.cvar_terms(errors, alpha),
@@ -185,17 +244,39 @@ class Study(Tabular):
                 margin = np.nan_to_num(z * terms.std(0) / np.sqrt(len(terms) - 1), nan=np.inf, posinf=np.inf)
                 noise = (terms - terms[:, [best]]).var(0) / (len(terms) - 1)
                 for nudge in nudges:
-                    moved = np.array([scorer(self._errors(self.truths + sign * z * nudge)).mean(0) - value for sign in (-1, 1)])
+                    moved = np.array(
+                        [
+                            scorer(self._errors(self.truths + sign * z * nudge)).mean(0) - value
+                            for sign in (-1, 1)
+                        ]
+                    )
                     noise += (abs(moved - moved[:, [best]]).max(0) / z) ** 2
-                tied = (value == value[best]) | (np.isfinite(value) & ~(abs(value - value[best]) > z * np.sqrt(noise)))
-                low, relative = np.fmax(value - margin, 0), np.where(value == value[best], 1, value / value[best])
-            columns = {name: value, f"{name}_low": low, f"{name}_high": value + margin, f"{name}_relative": relative, f"{name}_tied": tied}
+                tied = (value == value[best]) | (
+                    np.isfinite(value) & ~(abs(value - value[best]) > z * np.sqrt(noise))
+                )
+                low, relative = (
+                    np.fmax(value - margin, 0),
+                    np.where(value == value[best], 1, value / value[best]),
+                )
+            columns = {
+                name: value,
+                f"{name}_low": low,
+                f"{name}_high": value + margin,
+                f"{name}_relative": relative,
+                f"{name}_tied": tied,
+            }
             for index, row in enumerate(rows):
                 row |= {key: own[index].item() for key, own in columns.items()}
         for row, failed in zip(rows, np.isnan(self.estimates[self.done]).sum(0).tolist(), strict=True):
-            row |= {"failed": failed, "best": " ".join(name for name in ("au_cdf", "cvar") if row[f"{name}_tied"])}
+            row |= {
+                "failed": failed,
+                "best": " ".join(name for name in ("au_cdf", "cvar") if row[f"{name}_tied"]),
+            }
         rows.sort(key=lambda row: (-row["au_cdf"], row["cvar"]))
-        heading = f"{len(errors):,} seeds; AU-CDF up to {z_max or self.z_max:.3g}, CVaR from {alpha:g}. 'best' lists the scores on which it ties with the best."
+        heading = (
+            f"{len(errors):,} seeds; AU-CDF up to {z_max or self.z_max:.3g}, "
+            f"CVaR from {alpha:g}. 'best' lists the scores on which it ties with the best."
+        )
         printed = ("estimator", "au_cdf", "au_cdf_relative", "cvar", "cvar_relative", "mean", "std", "best")
         return Table(rows, printed, "au_cdf", (heading, *self._truth_notes(rows), *self.failure_notes()))
 
@@ -216,33 +297,60 @@ class Study(Tabular):
     def _truth_notes(self, rows: list[dict[str, Any]]) -> list[str]:
         if not self.truth_noise:
             return []
-        truths = "; ".join(f"{name}: {value:.4g} ± {error:.2g}" for name, value, error in zip(self.task_names[:8], self.truths, self.truth_errors, strict=False))
-        verdict = "" if self._can_rank(rows) else " That is too noisy to rank these estimators: collect more data."
-        return [f"True values, with standard errors: {truths}.", f"Their noise alone adds {self.truth_noise:.3g} to each mean squared error.{verdict}"]
+        truths = "; ".join(
+            f"{name}: {value:.4g} ± {error:.2g}"
+            for name, value, error in zip(self.task_names[:8], self.truths, self.truth_errors, strict=False)
+        )
+        verdict = (
+            "" if self._can_rank(rows) else " That is too noisy to rank these estimators: collect more data."
+        )
+        return [
+            f"True values, with standard errors: {truths}.",
+            f"Their noise alone adds {self.truth_noise:.3g} to each mean squared error.{verdict}",
+        ]
 
     def failure_notes(self) -> list[str]:
         causes: dict[int, Counter[str]] = {}
         for (_, column), cause in self.failures.items():
             causes.setdefault(column, Counter())[cause] += 1
-        return [f"{self.estimators[column]} failed in {own.total()} of {self.done.sum()} seeds, mostly with: {own.most_common(1)[0][0]}" for column, own in causes.items()]
+        return [
+            f"{self.estimators[column]} failed in {own.total()} of {self.done.sum()} seeds, "
+            f"mostly with: {own.most_common(1)[0][0]}"
+            for column, own in causes.items()
+        ]
 
     def _hyperparameter(self, estimator: str, name: str) -> tuple[list[Any], Floats]:
         """Its value and the error, in the seeds that have one."""
         one_of("estimator", estimator, self.estimators)
         column, errors = self.estimators.index(estimator), self.squared_errors[estimator]
         details = [self.details.get((row, column), {}) for row in np.flatnonzero(self.done).tolist()]
-        details = [own | {"task": self.task_names[task]} for own, task in zip(details, self.tasks[self.done], strict=True)]
+        details = [
+            own | {"task": self.task_names[task]}
+            for own, task in zip(details, self.tasks[self.done], strict=True)
+        ]
         one_of("The hyperparameter", name, dict.fromkeys(key for own in details for key in own))
         return [own[name] for own in details if name in own], errors[[name in own for own in details]]
 
     def sensitivity(self) -> Table:
-        """Which hyperparameter drives each estimator's error: the share of the errors' rank variance that it explains."""
-        names = dict.fromkeys((column, name) for (_, column), own in self.details.items() for name in own if name not in _QUALITY)
+        """The share of each estimator's errors' rank variance that each hyperparameter explains."""
+        names = dict.fromkeys(
+            (column, name)
+            for (_, column), own in self.details.items()
+            for name in own
+            if name not in _QUALITY
+        )
         names |= dict.fromkeys((column, "task") for column in range(len(self.estimators)))
-        rows = []
+        rows: list[dict[str, Any]] = []
         for column, name in names:
             values, errors = self._hyperparameter(self.estimators[column], name)
-            rows.append({"estimator": self.estimators[column], "hyperparameter": name, "explained": scores.explained_share(values, errors), "seeds": len(errors)})
+            rows.append(
+                {
+                    "estimator": self.estimators[column],
+                    "hyperparameter": name,
+                    "explained": scores.explained_share(values, errors),
+                    "seeds": len(errors),
+                }
+            )
         rows.sort(key=lambda row: (self.estimators.index(row["estimator"]), -row["explained"]))
         return Table(rows, ("estimator", "hyperparameter", "explained", "seeds"), "explained")
 

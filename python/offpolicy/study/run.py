@@ -47,10 +47,12 @@ def ieoe(
     progress: bool | None = None,
     rng: Any = None,
 ) -> Study:
-    """Measures each estimator's squared error over seeds. Each seed draws a task, a resample and hyperparameters.
+    """Measures each estimator's squared error over seeds.
+
+    Each seed draws a task, a resample and hyperparameters.
 
     Args:
-        estimators: A `Choice` or a frozen SciPy distribution may stand for any hyperparameter, also in a model.
+        estimators: A `Choice` or a frozen SciPy distribution may stand for any hyperparameter.
         seeds: How many, or their numbers.
         sample_size: The units in a resample; by default, as many as the log has.
         sampler: `sampler(name, space, rng)` draws each hyperparameter.
@@ -70,7 +72,14 @@ def ieoe(
     problems = [Problem(log, task.policy, sample_size, root) for log, task in zip(logs, tasks, strict=True)]
     chosen = (np.random.default_rng([root]).random(numbers.max() + 1)[numbers] * len(tasks)).astype(np.intp)
     spaces = list(by_name.values())
-    setup = [describe([by_name, sampler, sample_size]), root, [(own.signature, describe([task.policy, task.true_value, own.log.propensity])) for own, task in zip(problems, tasks, strict=True)]]
+    setup = [
+        describe([by_name, sampler, sample_size]),
+        root,
+        [
+            (own.signature, describe([task.policy, task.true_value, own.log.propensity]))
+            for own, task in zip(problems, tasks, strict=True)
+        ],
+    ]
     study = Study.empty(list(by_name), tasks, numbers, chosen, root, digest(repr(setup).encode()))
     if earlier is not None:
         study.resume(earlier)
@@ -78,15 +87,26 @@ def ieoe(
     jobs = []
     for index, problem in enumerate(problems):
         rows = np.flatnonzero((chosen == index) & ~study.done)
-        fixed = [column for column, space in enumerate(spaces) if problem.is_fixed(space)] if len(rows) else []
+        fixed = (
+            [column for column, space in enumerate(spaces) if problem.is_fixed(space)] if len(rows) else []
+        )
         if fixed:
-            study.record_fixed(rows, fixed, problem.resample_fixed([spaces[column] for column in fixed], numbers[rows]), UNDEFINED)
+            study.record_fixed(
+                rows,
+                fixed,
+                problem.resample_fixed([spaces[column] for column in fixed], numbers[rows]),
+                UNDEFINED,
+            )
         if varying := [column for column in range(len(spaces)) if column not in fixed]:
             size = max(UNITS_AT_ONCE // problem.size, 1) if problem.is_streamed else _SEEDS_PER_JOB
             jobs += [(problem, rows[start : start + size], varying) for start in range(0, len(rows), size)]
         else:
             study.done[rows] = True
-    if n_jobs is None and len(numbers) >= 20 and any(map(fits_models, [*spaces, *(log.propensity for log in logs)])):
+    if (
+        n_jobs is None
+        and len(numbers) >= 20
+        and any(map(fits_models, [*spaces, *(log.propensity for log in logs)]))
+    ):
         n_jobs = _core.get_threads()
     with _checkpointed(study, checkpoint) as save_if_due:
         if jobs:
@@ -127,7 +147,14 @@ def _checkpointed(study: Study, path: PathLike | None) -> Iterator[Any]:
         save_if_due()
 
 
-def _run_job(parent: int, policy: Any, resamples: list[tuple[Log, Indices]], spaces: list[Estimator], sampler: Sampler, seeds: list[list[int]]) -> list[list[Trial]]:
+def _run_job(
+    parent: int,
+    policy: Any,
+    resamples: list[tuple[Log, Indices]],
+    spaces: list[Estimator],
+    sampler: Sampler,
+    seeds: list[list[int]],
+) -> list[list[Trial]]:
     from threadpoolctl import threadpool_limits
 
     if os.getpid() != parent and _core.get_threads() > 1:
@@ -136,10 +163,19 @@ def _run_job(parent: int, policy: Any, resamples: list[tuple[Log, Indices]], spa
         import sklearn.base  # noqa: F401  Its thread pools must be loaded before they can be limited.
     # One thread each, in any process: the sums in a model's fit then have one order.
     with threadpool_limits(1):
-        return [run_seed(log, counts, policy, spaces, sampler, seed) for (log, counts), seed in zip(resamples, seeds, strict=True)]
+        return [
+            run_seed(log, counts, policy, spaces, sampler, seed)
+            for (log, counts), seed in zip(resamples, seeds, strict=True)
+        ]
 
 
-def _in_parallel(jobs: list[tuple[Problem, Indices, list[int]]], spaces: list[Estimator], numbers: Indices, sampler: Sampler, n_jobs: int | None) -> Iterator[Done]:
+def _in_parallel(
+    jobs: list[tuple[Problem, Indices, list[int]]],
+    spaces: list[Estimator],
+    numbers: Indices,
+    sampler: Sampler,
+    n_jobs: int | None,
+) -> Iterator[Done]:
     from joblib import Parallel, delayed
 
     places: list[tuple[Indices, list[int]]] = []
@@ -153,7 +189,14 @@ def _in_parallel(jobs: list[tuple[Problem, Indices, list[int]]], spaces: list[Es
             for start in range(0, len(rows), _SEEDS_PER_JOB):
                 span = slice(start, start + _SEEDS_PER_JOB)
                 places.append((rows[span], columns))
-                yield delayed(_run_job)(os.getpid(), problem.policy, drawn[span], own, sampler, [[problem.root, seed] for seed in seeds[span]])
+                yield delayed(_run_job)(
+                    os.getpid(),
+                    problem.policy,
+                    drawn[span],
+                    own,
+                    sampler,
+                    [[problem.root, seed] for seed in seeds[span]],
+                )
 
     for index, trials in enumerate(Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1)(calls())):
         yield *places[index], trials

@@ -1,4 +1,7 @@
-"""Scores of an estimator's squared errors. Each is a mean over seeds, or close to one, which gives its interval."""
+"""Scores of an estimator's squared errors.
+
+Each is a mean over seeds, or close to one, which gives its interval.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,9 @@ def std_terms(errors: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         squares = (errors - errors.mean(0)) ** 2
         spread = np.sqrt(squares.mean(0))
-        return np.where(np.isinf(errors).any(0), np.inf, np.where(spread > 0, (spread + squares / spread) / 2, 0))
+        return np.where(
+            np.isinf(errors).any(0), np.inf, np.where(spread > 0, (spread + squares / spread) / 2, 0)
+        )
 
 
 def explained_share(values: list[object], errors: Floats) -> float:
@@ -34,10 +39,14 @@ def explained_share(values: list[object], errors: Floats) -> float:
 
     ranks, groups = rankdata(errors), np.unique(np.array(list(map(str, values))), return_inverse=True)[1]
     if groups.max() >= 10 and all(isinstance(value, int | float) for value in values):
-        groups = ((rankdata(values, "min") - 1) * min(10, max(len(values) // 10, 2)) // len(values)).astype(np.intp)
+        groups = ((rankdata(values, "min") - 1) * min(10, max(len(values) // 10, 2)) // len(values)).astype(
+            np.intp
+        )
     sizes = np.bincount(groups)
     count = np.count_nonzero(sizes)
     if count < 2 or count >= len(ranks) or not ranks.var():
         return 0.0
-    within = ((ranks - (np.bincount(groups, ranks) / np.maximum(sizes, 1))[groups]) ** 2).sum() / (len(ranks) - count)
+    within = ((ranks - (np.bincount(groups, ranks) / np.maximum(sizes, 1))[groups]) ** 2).sum() / (
+        len(ranks) - count
+    )
     return max(float(1 - within / ranks.var(ddof=1)), 0.0)

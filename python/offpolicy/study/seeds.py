@@ -62,15 +62,24 @@ class Problem:
         self.size = sample_size or self.units
         self.is_streamed = s.reader.whole(plan.fields) is None
         if self.is_streamed and sample_size is None:
-            raise InputError("This log is too large to resample whole. Pass sample_size, or load it as a frame.")
-        within_limit("sample_size", self.size, 2**31 if not self.is_streamed else 8 * UNITS_AT_ONCE, "Draw fewer units.")
+            raise InputError(
+                "This log is too large to resample whole. Pass sample_size, or load it as a frame."
+            )
+        within_limit(
+            "sample_size",
+            self.size,
+            2**31 if not self.is_streamed else 8 * UNITS_AT_ONCE,
+            "Draw fewer units.",
+        )
         self.fields = [*plan.fields, *log.fields]
         #: Tells this problem from others, for checkpoints.
         self.signature = [self.units, *np.concatenate([lines for _, _, lines in parts[:8]]).tolist()]
 
     def is_fixed(self, estimator: Estimator) -> bool:
         """Whether it is the same function of the same scores in every seed."""
-        if self.is_streamed or any(varies(own) or fits_models(own) for own in (estimator, self.log.propensity)):
+        if self.is_streamed or any(
+            varies(own) or fits_models(own) for own in (estimator, self.log.propensity)
+        ):
             return False
         s = _scores(self.log, self.policy)
         estimator.formula(s)
@@ -84,22 +93,45 @@ class Problem:
         terms, ids = plan.shape.estimated_terms, seeds.astype(np.uint64)
 
         def resample(batch: Batch, layout: Layout) -> Floats:
-            return plan.core.resample(plan.arrays(batch, layout), plan.summarize(batch, layout), terms, [self.root], ids, self.size)
+            return plan.core.resample(
+                plan.arrays(batch, layout), plan.summarize(batch, layout), terms, [self.root], ids, self.size
+            )
 
         means = s.reader.reduce(plan.fields, resample, operator.add)
-        return np.column_stack([plan.core.replicate_values(formula, means, terms, self.size) for formula in formulas])
+        return np.column_stack(
+            [plan.core.replicate_values(formula, means, terms, self.size) for formula in formulas]
+        )
 
     def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[tuple[Log, Indices]]:
         """Each seed's log, and how often each of its units is drawn."""
         if not self.is_streamed:
-            return [(self.log, _core.draw_counts(self.units, self.size, self.root, seed).astype(np.intp)) for seed in seeds]
-        source, root, shares = self.log.source, self.root, np.array(list(self.part_units.values())) / self.units
-        quotas = [dict(zip(self.part_units, np.random.default_rng([root, seed]).multinomial(self.size, shares), strict=True)) for seed in seeds]
+            return [
+                (self.log, _core.draw_counts(self.units, self.size, self.root, seed).astype(np.intp))
+                for seed in seeds
+            ]
+        source, root, shares = (
+            self.log.source,
+            self.root,
+            np.array(list(self.part_units.values())) / self.units,
+        )
+        quotas = [
+            dict(
+                zip(
+                    self.part_units,
+                    np.random.default_rng([root, seed]).multinomial(self.size, shares),
+                    strict=True,
+                )
+            )
+            for seed in seeds
+        ]
         columns = list(source.select(fields))
 
         def take(batch: Batch, layout: Layout) -> list[list[tuple[Piece, Indices]]]:
             def one(seed: int, quota: int) -> tuple[Piece, Indices]:
-                units, counts = np.unique(np.random.default_rng([root, seed, batch.part]).integers(layout.unit_count, size=quota), return_counts=True)
+                units, counts = np.unique(
+                    np.random.default_rng([root, seed, batch.part]).integers(layout.unit_count, size=quota),
+                    return_counts=True,
+                )
                 return Piece.of(batch.take(layout.choose(units).stored()), columns), counts
 
             return [[one(seed, quota[batch.part]) for seed, quota in zip(seeds, quotas, strict=True)]]
@@ -112,7 +144,14 @@ class Problem:
         return drawn
 
 
-def run_seed(log: Log, counts: Indices, policy: Any, estimators: Sequence[Estimator], sampler: Sampler, seed: Sequence[int]) -> list[Trial]:
+def run_seed(
+    log: Log,
+    counts: Indices,
+    policy: Any,
+    estimators: Sequence[Estimator],
+    sampler: Sampler,
+    seed: Sequence[int],
+) -> list[Trial]:
     shared: dict[str, Any] = {}
     log = log.replaced(propensity=draw(log.propensity, sampler, seed, shared, "propensity"))
     s = _scores(log, policy, seed, counts)
@@ -122,7 +161,9 @@ def run_seed(log: Log, counts: Indices, policy: Any, estimators: Sequence[Estima
         s.picks.clear()
         s.last_predictions = None
         try:
-            trial.estimate = float(s.reader.measure([draw(space, sampler, seed, trial.details).formula(s)])[0, 0, 0])
+            trial.estimate = float(
+                s.reader.measure([draw(space, sampler, seed, trial.details).formula(s)])[0, 0, 0]
+            )
             trial.details |= {name: float(picks[0]) for name, picks in s.picks.items()} | _model_quality(s)
             trial.failure = None if math.isfinite(trial.estimate) else UNDEFINED
         except Exception as error:  # Any model or estimator of the user's may fail in any way.
@@ -138,7 +179,11 @@ def _model_quality(s: Scores) -> dict[str, float]:
     logged = s.last_predictions[0]
     if logged not in s.reader.fitted:
         fields = checker([s.reward, logged]).fields
-        rewards, predictions = s.reader.reduce(fields, lambda batch, layout: np.array([values(own, batch, layout) for own in (s.reward, logged)]), operator.add)
+        rewards, predictions = s.reader.reduce(
+            fields,
+            lambda batch, layout: np.array([values(own, batch, layout) for own in (s.reward, logged)]),
+            operator.add,
+        )
         quality = {"model_rmse": float(np.sqrt(np.mean((rewards - predictions) ** 2)))}
         hits, misses = predictions[rewards == 1], np.sort(predictions[rewards == 0])
         if len(hits) and len(misses) and len(hits) + len(misses) == len(rewards):

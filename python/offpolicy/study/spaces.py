@@ -72,10 +72,18 @@ def draw(value: Any, sampler: Sampler, seed: Sequence[int], drawn: dict[str, Any
     depth = 0
     while _is_space(value):
         value = sampler(name, value, np.random.default_rng([*seed, zlib.crc32(name.encode()), depth]))
-        drawn[name] = value if isinstance(value, str | int | float | None) else value.item() if isinstance(value, np.generic) else _label(value)
+        drawn[name] = (
+            value
+            if isinstance(value, str | int | float | None)
+            else value.item()
+            if isinstance(value, np.generic)
+            else _label(value)
+        )
         depth += 1
     parts = {key: part for key, part in _parts(value).items() if varies(part)}
-    parts = {key: draw(part, sampler, seed, drawn, f"{name}.{key}".lstrip(".")) for key, part in parts.items()}
+    parts = {
+        key: draw(part, sampler, seed, drawn, f"{name}.{key}".lstrip(".")) for key, part in parts.items()
+    }
     if not parts:
         return value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -11,14 +11,14 @@ from ..engine.reader import Reader
 from ..errors import InputError, number_in, suggestion
 from ..estimators import SNIPW
 from ..inference.design import Designer
-from ..policies.weights import LOGGER
 from ..log import Log
+from ..policies.weights import LOGGER
 from ..sources import Field
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A log, a policy, and that policy's true value, which is known to within the standard error `truth_error`."""
+    """A log, a policy, and that policy's true value, whose standard error is `truth_error`."""
 
     log: Log
     policy: Any
@@ -69,5 +69,8 @@ def ab_tasks(logs: Log | Mapping[Any, Log], policies: Mapping[Any, Any]) -> list
             raise InputError(f"There is no arm {name!r}. {suggestion(name, arms)}")
         value, error = _on_policy_value(arms[str(name)])
         others = {other: log for other, log in arms.items() if other != str(name)}
-        tasks += [Task(log, policy, value, name=f"{name} from {other}", truth_error=error) for other, log in others.items()]
+        tasks += [
+            Task(log, policy, value, name=f"{name} from {other}", truth_error=error)
+            for other, log in others.items()
+        ]
     return tasks

@@ -49,16 +49,22 @@ def summarize(
     """
     whole_number("resamples", resamples, 0, MOST_RESAMPLES)
     if isinstance(log, Log) and log.structure.episode and log.structure.horizon is None:
-        raise InputError("A summary of episodes needs horizon= in the Log, so that all parts keep the same sums.")
+        raise InputError(
+            "A summary of episodes needs horizon= in the Log, so that all parts keep the same sums."
+        )
     designer = design_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
     if designer.reader.is_adaptive:
         raise InputError(
-            "One of these estimators takes a threshold, weights or normalisers from the whole log, so its parts "
+            "One of these estimators takes a threshold, weights or normalisers from the whole log, "
+            "so its parts "
             "cannot be summarised apart. Give fixed values, or call evaluate on all the files."
         )
     segments, moments, weights = first_pass(designer)
     design, passes = designer.design, LogPasses(designer, moments, is_part=True)
-    arrays = {"moments": moments.lines, "sketches": passes.sketches(np.ones((len(moments.lines), len(design.leaves)), bool))}
+    arrays = {
+        "moments": moments.lines,
+        "sketches": passes.sketches(np.ones((len(moments.lines), len(design.leaves)), bool)),
+    }
     if resamples:
         _, arrays["replicates"], arrays["power_sums"] = passes.bootstrap(resamples)
     arrays |= _histogram(designer, policy, max_weight, edges)
@@ -66,7 +72,9 @@ def summarize(
         "policy": describe(policy),
         "estimators": describe(named(estimators)),
         "metrics": {name: [reward.field.column for reward in parts] for name, parts in log.metrics.items()},
-        "segments": [field.column for field in designer.reader.segments.fields] if designer.reader.segments else None,
+        "segments": [field.column for field in designer.reader.segments.fields]
+        if designer.reader.segments
+        else None,
         "units": [field.column for field in log.structure.unit_keys],
         "sample weights": log.sample_weight is not None,
         "discount": log.discount,
@@ -83,7 +91,12 @@ def summarize(
         setup=plain(setup),
         design=design,
         # Which operation fed each sum no longer matters.
-        shape=replace(shape, terms=[(0, None)] * len(shape.terms), watched=[0] * len(shape.watched), tails=[0] * len(shape.tails)),
+        shape=replace(
+            shape,
+            terms=[(0, None)] * len(shape.terms),
+            watched=[0] * len(shape.watched),
+            tails=[0] * len(shape.tails),
+        ),
         segments=segments,
         parts=[digest(moments.lines.tobytes(), repr(segments).encode())],
         skipped_rows=weights.skipped_rows,
@@ -95,19 +108,36 @@ def summarize(
     return Summary(contents)
 
 
-def _histogram(designer: Designer, policy: Any, max_weight: float | None, edges: Summary | str | None) -> dict[str, Floats]:
+def _histogram(
+    designer: Designer, policy: Any, max_weight: float | None, edges: Summary | str | None
+) -> dict[str, Floats]:
     design, declared = designer.design, designer.design.weightings[0].declared_range
     if not isinstance(edges, Summary) and edges not in ("declared", "data", None):
         raise InputError(f"edges must be 'declared', 'data', a Summary or None, not {edges!r}.")
-    is_possible = len(design.weightings) == 1 and designer.reader.segments is None and not design.is_pooled and not isinstance(policy, dict)
-    if edges is None or (edges == "declared" and not (is_possible and declared and math.isfinite(declared[1] - declared[0]))):
+    is_possible = (
+        len(design.weightings) == 1
+        and designer.reader.segments is None
+        and not design.is_pooled
+        and not isinstance(policy, dict)
+    )
+    if edges is None or (
+        edges == "declared" and not (is_possible and declared and math.isfinite(declared[1] - declared[0]))
+    ):
         return {}
     if not is_possible:
-        raise InputError("A histogram needs one policy and one reward, with no segments, clusters or sample weights.")
-    weighted = Weighted(designer.reader.log, policy, max_weight, None, designer.reader.seed, may_be_empty=True)
+        raise InputError(
+            "A histogram needs one policy and one reward, with no segments, clusters or sample weights."
+        )
+    weighted = Weighted(
+        designer.reader.log, policy, max_weight, None, designer.reader.seed, may_be_empty=True
+    )
     if isinstance(edges, Summary):
         cuts = edges.histogram()[0]
     else:
-        cuts = sampled_edges(weighted) if edges == "data" or declared is None else np.linspace(*declared, _EQUAL_BINS + 1)
+        cuts = (
+            sampled_edges(weighted)
+            if edges == "data" or declared is None
+            else np.linspace(*declared, _EQUAL_BINS + 1)
+        )
     bins, cells = read_histogram(weighted, cuts, exponent=0.0)
     return {"edges": cuts, "bins": bins, "cells": cells}

@@ -40,19 +40,36 @@ class Contents:
 
     def save(self, path: storage.PathLike) -> None:
         document = {name: value for name, value in vars(self).items() if name != "arrays"}
-        document |= {"design": asdict(self.design), "shape": asdict(self.shape), "segments": self.segments and list(map(encode_label, self.segments))}
+        document |= {
+            "design": asdict(self.design),
+            "shape": asdict(self.shape),
+            "segments": self.segments and list(map(encode_label, self.segments)),
+        }
         storage.save(path, "summary", document, self.arrays)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> Contents:
         with storage.loading(path, "summary") as (document, arrays):
             design, shape = document["design"], document["shape"]
-            lists = {name: [kind(**entry) for entry in design[name]] for name, kind in (("cells", Cell), ("weightings", Weighting), ("leaves", Leaf))}
+            lists = {
+                name: [kind(**entry) for entry in design[name]]
+                for name, kind in (("cells", Cell), ("weightings", Weighting), ("leaves", Leaf))
+            }
             formulas = [(terms, pairs, list(map(tuple, steps))) for terms, pairs, steps in shape["formulas"]]
             contents = cls(
-                **{name: document[name] for name in ("setup", "parts", "skipped_rows", "is_grouped", "is_disjoint")},
+                **{
+                    name: document[name]
+                    for name in ("setup", "parts", "skipped_rows", "is_grouped", "is_disjoint")
+                },
                 design=Design(**design | lists),
-                shape=Shape(**shape | {"terms": list(map(tuple, shape["terms"])), "pairs": list(map(tuple, shape["pairs"])), "formulas": formulas}),
+                shape=Shape(
+                    **shape
+                    | {
+                        "terms": list(map(tuple, shape["terms"])),
+                        "pairs": list(map(tuple, shape["pairs"])),
+                        "formulas": formulas,
+                    }
+                ),
                 segments=document["segments"] and list(map(decode_label, document["segments"])),
                 ranges=[ReturnRange(*own) for own in document["ranges"]],
                 arrays=arrays,
@@ -63,15 +80,28 @@ class Contents:
     def _verify(self) -> None:
         """The archive's checksums catch damage. This catches a header that does not fit its arrays."""
         segments, arrays, cells = len(self.segments or [0]), self.arrays, len(self.design.cells)
-        fits = len(self.moments.lines) == segments and len(self.shape.formulas) == cells and len(self.ranges) == len(self.design.weightings)
+        fits = (
+            len(self.moments.lines) == segments
+            and len(self.shape.formulas) == cells
+            and len(self.ranges) == len(self.design.weightings)
+        )
         places = arrays["sketches"][:, :2]
-        fits &= arrays["sketches"].shape[1] == 5 and bool(np.all((places >= 0) & (places < [segments, TESTS * len(self.design.leaves)])))
+        fits &= arrays["sketches"].shape[1] == 5 and bool(
+            np.all((places >= 0) & (places < [segments, TESTS * len(self.design.leaves)]))
+        )
         if "replicates" in arrays:
-            fits &= arrays["replicates"].shape == (segments, self.setup["resamples"], len(self.shape.estimated_terms), 2)
+            fits &= arrays["replicates"].shape == (
+                segments,
+                self.setup["resamples"],
+                len(self.shape.estimated_terms),
+                2,
+            )
             fits &= arrays["power_sums"].shape == (segments, cells, 3)
         if "edges" in arrays:
             bins = len(arrays["edges"]) + 1
-            fits &= len(arrays["bins"]) == 6 * bins and bool(np.isin(arrays["cells"].reshape(-1, 4)[:, 0], np.arange(bins)).all())
+            fits &= len(arrays["bins"]) == 6 * bins and bool(
+                np.isin(arrays["cells"].reshape(-1, 4)[:, 0], np.arange(bins)).all()
+            )
         if not fits:
             raise ValueError("its header does not fit its arrays")
 

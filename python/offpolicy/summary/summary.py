@@ -83,8 +83,16 @@ class Summary(Tabular):
     def supports(self) -> list[str]:
         """The intervals that `evaluate` can give, and `"distribution"` if it holds a histogram."""
         own = self._contents
-        is_firm = all(span.is_firm for span in own.ranges) and all(weighting.is_exact for weighting in own.design.weightings)
-        return ["auto", "normal", *["guaranteed", "anytime"] * is_firm, *["bootstrap"] * ("replicates" in own.arrays), *["distribution"] * ("edges" in own.arrays)]
+        is_firm = all(span.is_firm for span in own.ranges) and all(
+            weighting.is_exact for weighting in own.design.weightings
+        )
+        return [
+            "auto",
+            "normal",
+            *["guaranteed", "anytime"] * is_firm,
+            *["bootstrap"] * ("replicates" in own.arrays),
+            *["distribution"] * ("edges" in own.arrays),
+        ]
 
     def _assessment(self) -> Assessment:
         own = self._contents
@@ -93,14 +101,26 @@ class Summary(Tabular):
     def evaluate(self, *, interval: str | None = "auto", confidence: float = 0.95) -> Evaluation:
         """The estimates that `evaluate` gives on all the parts together."""
         own, delta = self._contents, check_options(interval, confidence, RESAMPLES)
-        return Evaluation(conclude(own.design, own.segments, own.moments, self._assessment(), _SavedPasses(own), interval, delta, 0))
+        return Evaluation(
+            conclude(
+                own.design,
+                own.segments,
+                own.moments,
+                self._assessment(),
+                _SavedPasses(own),
+                interval,
+                delta,
+                0,
+            )
+        )
 
     def histogram(self) -> tuple[Floats, tuple[Floats, Floats]]:
         """The edges, then the bins and cells in their saved form."""
         arrays = self._contents.arrays
         if "edges" not in arrays:
             raise InputError(
-                "This summary has no histogram of returns. That needs one policy and one reward, no segments, "
+                "This summary has no histogram of returns. That needs one policy and one reward, "
+                "no segments, "
                 "clusters or sample weights, and a declared range or summarize(edges=…)."
             )
         return arrays["edges"], (arrays["bins"], arrays["cells"])
@@ -111,13 +131,23 @@ class Summary(Tabular):
             raise InputError(NO_OVERLAP)
         weighting, span = self._contents.design.weightings[0], self._contents.ranges[0]
         ends = span[:2] if span.is_firm else (-math.inf, math.inf)
-        declared = Declared(ends, weighting.cap, bool(weights.centred[0, 0]), None, weighting.is_exact, is_firm=True)
+        declared = Declared(
+            ends, weighting.cap, bool(weights.centred[0, 0]), None, weighting.is_exact, is_firm=True
+        )
         return BinnedDistribution(histogram, declared, weights.diagnostics(0, 0))
 
     def records(self) -> list[dict[str, Any]]:
         own = self._contents
-        facts = {"rows": f"{self.rows:,}", "parts": len(own.parts), "policy": own.setup["policy"], "segments": len(own.segments or [0])}
-        facts |= {"estimators": ", ".join(dict.fromkeys(str(cell.key["estimator"]) for cell in own.design.cells)), "supports": ", ".join(self.supports)}
+        facts = {
+            "rows": f"{self.rows:,}",
+            "parts": len(own.parts),
+            "policy": own.setup["policy"],
+            "segments": len(own.segments or [0]),
+        }
+        facts |= {
+            "estimators": ", ".join(dict.fromkeys(str(cell.key["estimator"]) for cell in own.design.cells)),
+            "supports": ", ".join(self.supports),
+        }
         return [{"property": name, "value": str(value)} for name, value in facts.items()]
 
     def plot(self, ax: Any = None) -> Any:

@@ -7,6 +7,8 @@ use pyo3::prelude::*;
 
 use crate::arrays::{In, Out, filled};
 
+type Rows<'py> = Out<'py, usize>;
+
 #[pyfunction]
 pub fn factorize<'py>(py: Python<'py>, keys: In<i64>) -> PyResult<(Out<'py, u32>, Out<'py, usize>)> {
     let keys = keys.as_slice()?;
@@ -22,7 +24,7 @@ pub fn group_rows<'py>(
     codes: In<u32>,
     groups: usize,
     steps: Option<In>,
-) -> PyResult<(Option<Out<'py, usize>>, Out<'py, usize>, Out<'py, usize>)> {
+) -> PyResult<(Option<Rows<'py>>, Rows<'py>, Rows<'py>)> {
     let (codes, steps) = (codes.as_slice()?, steps.as_ref().map(In::as_slice).transpose()?);
     let ([order], (offsets, repeated, in_place)) = filled(py, codes.len(), |[order]| {
         Ok(py.detach(|| {

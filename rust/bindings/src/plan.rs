@@ -71,7 +71,7 @@ impl<'py> FromPyObject<'_, 'py> for AnyColumn<'py> {
         let found = array.extract().map(Self::F64).or_else(|_| array.extract().map(Self::F32));
         let found =
             found.or_else(|_| array.extract().map(Self::I64)).or_else(|_| array.extract().map(Self::I32));
-        Ok(found.or_else(|_| array.extract().map(Self::I8))?)
+        found.or_else(|_| array.extract().map(Self::I8))
     }
 }
 
