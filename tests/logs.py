@@ -60,3 +60,15 @@ def weighted(weights, rewards, **options):
 
 def numbers(result):
     return np.array([(own.value, own.low, own.high) for own in result.estimates])
+
+
+def ab_log(rows, rng):
+    arm = rng.integers(2, size=rows)
+    action = (rng.random(rows) < np.where(arm, 0.8, 0.3)).astype(int)
+    chances = {name: np.where(action, share, 1 - share) for name, share in (("A", 0.3), ("B", 0.8))}
+    columns = {
+        "r": rng.random(rows) < 0.2 + 0.4 * action,
+        "p": np.where(arm, chances["B"], chances["A"]),
+        **chances,
+    }
+    return pl.DataFrame({**columns, "arm": np.array(["A", "B"])[arm]})

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .results import Estimate
     from .risk.band import Band
     from .risk.cdf import StepCDF
-    from .study.results import Table
+    from .study.table import Table
 
 _POINTS = 2000
 _DASHES = ("-", "--", "-.", ":")

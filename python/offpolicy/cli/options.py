@@ -215,3 +215,8 @@ class OutputOptions:
     format: Literal["table", "json", "csv"] = "table"
     report: Path | None = None
     strict: bool = False
+
+    def __post_init__(self) -> None:
+        # A slip of the hand must not replace a log with its report.
+        if self.report and self.report.exists() and self.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{str(self.report)!r} exists and is no HTML page. Give another --report.")

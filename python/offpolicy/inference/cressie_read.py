@@ -12,6 +12,7 @@ from ..estimators.scores import Basis, Scores
 from .ranges import ReturnRange
 
 
+@np.errstate(all="ignore")
 def cressie_read_limits(
     s: Scores, basis: Basis, cap: float | None, span: ReturnRange, delta: float
 ) -> Floats:
@@ -62,4 +63,5 @@ def cressie_read_limits(
             for least, value, growth in (corner(weight, reward) for weight in weights)
         ]
         ends.append(span.low + width * np.clip(side * np.maximum(*reach), 0, 1))
-    return np.array(ends)
+    # Sums that overflow leave the whole range.
+    return np.where(np.isfinite(sum(means) + sum(ends)), ends, [[span.low], [span.high]])

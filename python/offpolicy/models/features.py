@@ -40,16 +40,17 @@ class Features:
     def __init__(self, log: Log, sample: Batch) -> None:
         self._position, self._action = log.position, log.action
         self._context: list[tuple[Field, Index | None]] = []
+        first = sample.take(slice(0, 1))
         for field in log.context:
-            values = sample.raw(field, per_episode=True)
-            categorical = is_text(values) and not (log.source.untyped and self._parses(values, sample))
+            values = sample.raw(field, True) if is_text(first.raw(field, True)) else None
+            categorical = values is not None and not (log.source.untyped and self._parses(values, sample))
             self._context.append((field, _by_frequency(_text(values)) if categorical else None))
         self._positions = None if log.position is None else _by_frequency(sample.keys(log.position))
         self.vocabulary = (
             None if log.is_continuous else _by_frequency(sample.keys(log.needs("action", "A model")))
         )
         self._action_width = 1 if self.vocabulary is None else min(len(self.vocabulary), MOST_INDICATORS + 1)
-        self.width = self.context(sample.take(slice(0, 1))).shape[1] + self._action_width
+        self.width = self.context(first).shape[1] + self._action_width
         within_limit(
             "Training rows × features",
             sample.rows * self.width,

@@ -186,5 +186,13 @@ class _Selection(Batch):
             self._positions = parent._positions = parent.positions
             self._positions = self._positions[rows]
 
+    def take(self, rows: slice | Indices) -> Batch:
+        own = self._rows
+        if not isinstance(own, slice):
+            return _Selection(self._parent, own[rows])
+        if isinstance(rows, slice):
+            return _Selection(self._parent, slice(own.start + rows.start, own.start + rows.stop))
+        return _Selection(self._parent, own.start + rows)
+
     def raw(self, field: Field, per_episode: bool = False) -> Values:
         return self._parent.raw(field, per_episode)[self._rows]

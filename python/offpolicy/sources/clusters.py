@@ -123,8 +123,20 @@ class SparkSource(_ClusterSource):
         return self._unwrap(_combine(merge, *(pickle.loads(row.summary) for row in rows)))
 
 
-def _dask_partition(frame: Any, partition: int, keys: list[str], work: Work[T], merge: Merge[T]) -> Any:
-    return _summarize([frame.sort_values(keys, kind="stable") if keys else frame], partition, work, merge)
+def _sealed(value: Any) -> bytes:
+    """Dask's own serialisation may leave arrays misaligned, which the kernels refuse."""
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(value, protocol=4))
+
+
+def _dask_partition(frame: Any, partition: int, keys: list[str], job: bytes) -> bytes:
+    rows = frame.sort_values(keys, kind="stable") if keys else frame
+    return _sealed(_summarize([rows], partition, *pickle.loads(job)))
+
+
+def _dask_combine(merge: bytes, *parts: bytes) -> bytes:
+    return _sealed(_combine(pickle.loads(merge), *map(pickle.loads, parts)))
 
 
 class DaskSource(_ClusterSource):
@@ -140,9 +152,10 @@ class DaskSource(_ClusterSource):
 
         frame, names = self.frame[self._columns(fields)], [str(key.column) for key in keys]
         frame = frame.shuffle(on=names) if keys else frame
-        summarize = delayed(partial(_dask_partition, keys=names, work=work, merge=merge), pure=False)
+        summarize = delayed(partial(_dask_partition, keys=names, job=_sealed((work, merge))), pure=False)
         parts = [summarize(part, number) for number, part in enumerate(frame.to_delayed())]
         while len(parts) > 1:
-            combine = delayed(partial(_combine, merge), pure=False)
+            combine = delayed(partial(_dask_combine, _sealed(merge)), pure=False)
             parts = [combine(*parts[start : start + _FAN_IN]) for start in range(0, len(parts), _FAN_IN)]
-        return self._unwrap(parts[0].compute())
+        result: T | InputError | None = pickle.loads(parts[0].compute())
+        return self._unwrap(result)

@@ -18,12 +18,14 @@ import polars as pl
 
 from ..errors import InputError
 from .batch import Field
-from .files import FILE, FileSource, is_remote, plain_name
+from .files import FileSource, is_remote, plain_name, scan_each
 from .options import Files
 from .text import decimal_mark
 
 LONGEST_LINE = 1 << 22
 _HEAD_LINES = 200
+_SURPLUS = "\0surplus"
+_RAGGED = "(a row with more cells than the header)"
 _TOTALS = re.compile(r"(grand |sub)?totals?|sum|average|mean", re.IGNORECASE)
 _NOT_UTF8 = (
     "is not UTF-8 text. Name its encoding with Files(path, encoding=…) (--encoding on the command line)."
@@ -88,9 +90,8 @@ class DelimitedSource(FileSource):
         self._folder = tempfile.TemporaryDirectory(prefix="offpolicy-") if files.encoding else None
         self._headers: dict[str, _Header] = {}
         self._spelling: dict[str, str] = {}
-        super().__init__(
-            paths, lambda: pl.concat([self._scan(path, files, anchor) for path in paths], how="diagonal")
-        )
+        self._in_files: set[str] = set()
+        super().__init__(paths, lambda: scan_each(paths, lambda path: self._scan(path, files, anchor)))
         marks = {
             decimal_mark(pl.Series(header.cells_below, dtype=pl.String)) for header in self._headers.values()
         } - {None}
@@ -120,10 +121,13 @@ class DelimitedSource(FileSource):
             raise InputError(f"Cannot read {path!r}: {error}.") from None
         if not is_remote(readable):
             _refuse_totals(path, readable, header)
-        return pl.scan_csv(
+        names = self._unique(header.names)
+        self._in_files.update(names)
+        frame = pl.scan_csv(
             readable,
             has_header=False,
-            schema=dict.fromkeys(self._unique(header.names), pl.String),
+            schema=dict.fromkeys([*names, _SURPLUS], pl.String),
+            truncate_ragged_lines=True,
             skip_lines=header.lines_above + 1,
             separator=header.separator,
             eol_char="\r" if lines[0].endswith("\r") else "\n",
@@ -131,7 +135,14 @@ class DelimitedSource(FileSource):
             raise_if_empty=False,
             glob=is_remote(readable),
             storage_options=files.storage_options,
-        ).with_columns(pl.lit(path).alias(FILE))
+        )
+        # An unquoted separator shifts the cells after it. Spoiling the anchor makes that a bad row.
+        fits = pl.nth(len(names)).fill_null("") == ""
+        return frame.with_columns(
+            pl.when(fits).then(pl.nth(place)).otherwise(pl.lit(_RAGGED)).alias(name)
+            for place, name in enumerate(names)
+            if plain_name(name) == plain_name(anchor or names[0])
+        ).drop(_SURPLUS)
 
     def _unique(self, names: list[str]) -> list[str]:
         """Spells each column as the first file does.
@@ -159,8 +170,6 @@ class DelimitedSource(FileSource):
     def explain(self, error: Exception) -> str:
         if re.search("utf-?8", str(error), re.IGNORECASE):
             return f"{' or '.join(map(repr, self.paths[:3]))} {_NOT_UTF8}"
-        if "more fields" in str(error) or "more columns" in str(error):
-            return super().explain(error) + ". A row has more cells than the header: is a separator unquoted?"
         return super().explain(error)
 
     def place(self, position: int) -> str:
@@ -170,7 +179,8 @@ class DelimitedSource(FileSource):
 
     @cached_property
     def _blank_rows(self) -> np.ndarray:
-        blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        own = [self.names.index(name) for name in self._in_files]
+        blank = pl.all_horizontal(pl.nth(own).str.strip_chars().fill_null("") == "")
         return self.frame.select(pl.arg_where(blank)).collect().to_series().to_numpy()
 
     def rows_to_keep(self, frame: pl.DataFrame, positions: slice | np.ndarray) -> np.ndarray | None:

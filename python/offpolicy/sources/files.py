@@ -6,9 +6,10 @@ import glob
 import os
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -54,13 +55,12 @@ def open_files(files: Files, anchor: str | None) -> Source:
         from . import vowpal
 
         scan_one = vowpal.scan_text if kind == "vw" else vowpal.scan_dsjson
-        return FileSource(
-            paths, lambda: pl.concat(scan_one(path).with_columns(pl.lit(path).alias(FILE)) for path in paths)
-        )
-    options: dict[str, Any] = {"storage_options": files.storage_options, "include_file_paths": FILE}
+        return FileSource(paths, lambda: scan_each(paths, scan_one))
     if kind == "jsonl":
-        return FileSource(paths, lambda: _scan_json_lines(paths, options))
-    options |= {
+        return FileSource(paths, lambda: scan_each(paths, lambda path: _scan_json_lines(path, files)))
+    options = {
+        "storage_options": files.storage_options,
+        "include_file_paths": FILE,
         "glob": is_remote(paths[0]),
         "hive_partitioning": any("=" in Path(path).parent.name for path in paths) or None,
     }
@@ -81,18 +81,29 @@ def _scan_typed(scan: Callable[..., pl.LazyFrame], paths: list[str], options: di
     )
 
 
-def _scan_json_lines(paths: list[str], options: dict[str, Any]) -> pl.LazyFrame:
+def scan_each(paths: list[str], scan: Callable[[str], pl.LazyFrame]) -> pl.LazyFrame:
+    """Text files, each with its name and the columns that its `key=value` folders stand for."""
+
+    def labelled(path: str) -> pl.LazyFrame:
+        frame = scan(path)
+        keys = dict(unquote(folder).split("=", 1) for folder in Path(path).parent.parts if "=" in folder)
+        keys = {key: value for key, value in keys.items() if key not in frame.collect_schema()}
+        return frame.with_columns(pl.lit(value).alias(key) for key, value in {**keys, FILE: path}.items())
+
+    return pl.concat(map(labelled, paths), how="diagonal_relaxed")
+
+
+def _scan_json_lines(path: str, files: Files) -> pl.LazyFrame:
     """Scalars are read as text, since a type guessed from the first lines may not fit the later ones."""
-    sources: list[Any] = [path if is_remote(path) else glob.escape(path) for path in paths]
-    schema = pl.scan_ndjson(
-        sources, infer_schema_length=10_000, storage_options=options["storage_options"]
-    ).collect_schema()
+    source = path if is_remote(path) else glob.escape(path)
+    scan = partial(pl.scan_ndjson, source, storage_options=files.storage_options)
+    schema = scan(infer_schema_length=10_000).collect_schema()
     lists = {
         name: pl.List(pl.Float64) if kind == pl.List(pl.Int64) else kind
         for name, kind in schema.items()
         if kind.is_nested()
     }
-    return pl.scan_ndjson(sources, schema={name: lists.get(name, pl.String) for name in schema}, **options)
+    return scan(schema={name: lists.get(name, pl.String) for name in schema})
 
 
 def is_remote(path: str) -> bool:

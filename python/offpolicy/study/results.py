@@ -16,6 +16,7 @@ from ..errors import InputError, number_in, one_of
 from ..inference.outcome import error_rate
 from ..tables import Tabular
 from . import scores
+from .table import Table
 
 if TYPE_CHECKING:
     from .seeds import Trial
@@ -25,38 +26,6 @@ _HEADER = ("estimators", "task_names", "root", "setup")
 _QUALITY = ("model_rmse", "model_auc")
 #: The truth is too noisy to rank by once its variance is this share of the best mean squared error.
 _NOISY_TRUTH = 0.25
-
-
-@dataclass(frozen=True, repr=False)
-class Table(Tabular):
-    """Rows of a study's results. `table[estimator]` is that estimator's first row."""
-
-    rows: list[dict[str, Any]]
-    #: The columns that print, and the one that plots.
-    printed: tuple[str, ...]
-    plotted: str
-    remarks: tuple[str, ...] = ()
-
-    def __getitem__(self, estimator: str) -> dict[str, Any]:
-        firsts: dict[str, dict[str, Any]] = {row["estimator"]: row for row in reversed(self.rows)}
-        return firsts[estimator]
-
-    def records(self) -> list[dict[str, Any]]:
-        return self.rows
-
-    def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
-        def short(value: Any) -> Any:
-            return float(f"{value:.3g}") if isinstance(value, float) else value
-
-        return [{name: short(row[name]) for name in self.printed} for row in self.rows], len(self.rows)
-
-    def notes(self) -> list[str]:
-        return list(self.remarks)
-
-    def plot(self, ax: Any = None) -> Any:
-        from ..drawing import bars
-
-        return bars(self, ax)
 
 
 @dataclass(repr=False, eq=False)
@@ -233,52 +202,34 @@ class Study(Tabular):
 
         A tie is a paired difference within the noise of the seeds and of the true values.
         """
-        z, errors = _core.normal_quantile(1 - error_rate(confidence) / 2), self._errors()
-        rows: list[dict[str, Any]] = [{"estimator": name} for name in self.estimators]
-        nudges = [own for own in np.diag(self.truth_errors) if own.any()]
-        for name, scorer in self._scorers(z_max, alpha).items():
-            terms = scorer(errors)
-            value = terms.mean(0)
-            best = int(value.argmax() if name == "au_cdf" else value.argmin())
-            with np.errstate(all="ignore"):
-                margin = np.nan_to_num(z * terms.std(0) / np.sqrt(len(terms) - 1), nan=np.inf, posinf=np.inf)
-                noise = (terms - terms[:, [best]]).var(0) / (len(terms) - 1)
-                for nudge in nudges:
-                    moved = np.array(
-                        [
-                            scorer(self._errors(self.truths + sign * z * nudge)).mean(0) - value
-                            for sign in (-1, 1)
-                        ]
-                    )
-                    noise += (abs(moved - moved[:, [best]]).max(0) / z) ** 2
-                tied = (value == value[best]) | (
-                    np.isfinite(value) & ~(abs(value - value[best]) > z * np.sqrt(noise))
-                )
-                low, relative = (
-                    np.fmax(value - margin, 0),
-                    np.where(value == value[best], 1, value / value[best]),
-                )
-            columns = {
-                name: value,
-                f"{name}_low": low,
-                f"{name}_high": value + margin,
-                f"{name}_relative": relative,
-                f"{name}_tied": tied,
-            }
+        errors, rows = self._errors(), [dict[str, Any](estimator=name) for name in self.estimators]
+        for name in ("au_cdf", "cvar", "mean", "std"):
+            standing = self._standing(name, z_max, alpha, confidence)
             for index, row in enumerate(rows):
-                row |= {key: own[index].item() for key, own in columns.items()}
+                row[name] = standing.value[index].item()
+                for part in ("low", "high", "relative", "tied"):
+                    row[f"{name}_{part}"] = getattr(standing, part)[index].item()
         for row, failed in zip(rows, np.isnan(self.estimates[self.done]).sum(0).tolist(), strict=True):
-            row |= {
-                "failed": failed,
-                "best": " ".join(name for name in ("au_cdf", "cvar") if row[f"{name}_tied"]),
-            }
+            row["failed"] = failed
+            row["best"] = " ".join(name for name in ("au_cdf", "cvar") if row[f"{name}_tied"])
         rows.sort(key=lambda row: (-row["au_cdf"], row["cvar"]))
         heading = (
-            f"{len(errors):,} seeds; AU-CDF up to {z_max or self.z_max:.3g}, "
-            f"CVaR from {alpha:g}. 'best' lists the scores on which it ties with the best."
+            f"{len(errors):,} seeds; AU-CDF up to {z_max or self.z_max:.3g}, CVaR from {alpha:g}. "
+            "'best' lists the scores on which it ties with the best."
         )
         printed = ("estimator", "au_cdf", "au_cdf_relative", "cvar", "cvar_relative", "mean", "std", "best")
-        return Table(rows, printed, "au_cdf", (heading, *self._truth_notes(rows), *self.failure_notes()))
+        return Table(rows, printed, "au_cdf", (heading, *self._truth_notes(), *self.failure_notes()))
+
+    def _standing(
+        self, name: str, z_max: float | None = 1.0, alpha: float = 0.7, confidence: float = 0.95
+    ) -> scores.Standing:
+        z, scorer = _core.normal_quantile(1 - error_rate(confidence) / 2), self._scorers(z_max, alpha)[name]
+        moved = [
+            np.array([scorer(self._errors(self.truths + sign * z * nudge)).mean(0) for sign in (-1, 1)])
+            for nudge in np.diag(self.truth_errors)
+            if nudge.any()
+        ]
+        return scores.standing(scorer(self._errors()), moved, z, more_is_better=name == "au_cdf")
 
     @property
     def truth_noise(self) -> float:
@@ -288,22 +239,18 @@ class Study(Tabular):
     @property
     def can_rank(self) -> bool:
         """False if the true values are so noisy that the best estimator cannot be told from another."""
-        return self._can_rank(self.summary().rows)
+        mean = self._standing("mean")
+        hides_all = mean.tied.all() and not mean.tied_on_seeds.all()
+        return not (hides_all or (self.truth_noise > _NOISY_TRUTH * mean.value.min() and mean.tied.sum() > 1))
 
-    def _can_rank(self, rows: list[dict[str, Any]]) -> bool:
-        is_noisy = self.truth_noise > _NOISY_TRUTH * min(row["mean"] for row in rows)
-        return not (is_noisy and sum(row["mean_tied"] for row in rows) > 1)
-
-    def _truth_notes(self, rows: list[dict[str, Any]]) -> list[str]:
+    def _truth_notes(self) -> list[str]:
         if not self.truth_noise:
             return []
         truths = "; ".join(
             f"{name}: {value:.4g} ± {error:.2g}"
             for name, value, error in zip(self.task_names[:8], self.truths, self.truth_errors, strict=False)
         )
-        verdict = (
-            "" if self._can_rank(rows) else " That is too noisy to rank these estimators: collect more data."
-        )
+        verdict = "" if self.can_rank else " That is too noisy to rank these estimators: collect more data."
         return [
             f"True values, with standard errors: {truths}.",
             f"Their noise alone adds {self.truth_noise:.3g} to each mean squared error.{verdict}",

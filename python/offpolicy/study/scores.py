@@ -5,9 +5,11 @@ Each is a mean over seeds, or close to one, which gives its interval.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .._types import Floats
+from .._types import Flags, Floats
 
 
 def au_cdf_terms(errors: Floats, z_max: float) -> Floats:
@@ -31,6 +33,35 @@ def std_terms(errors: Floats) -> Floats:
         return np.where(
             np.isinf(errors).any(0), np.inf, np.where(spread > 0, (spread + squares / spread) / 2, 0)
         )
+
+
+class Standing(NamedTuple):
+    """One score of each estimator, beside the best."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    relative: Floats
+    #: Within the noise of the seeds and the true values; and within that of the seeds alone.
+    tied: Flags
+    tied_on_seeds: Flags
+
+
+def standing(terms: Floats, moved: list[Floats], z: float, more_is_better: bool) -> Standing:
+    """`terms` is (seeds, estimators). `moved` holds the scores with each truth `z` errors down and up."""
+    value = terms.mean(0)
+    best = [int(value.argmax() if more_is_better else value.argmin())]
+    is_best = value == value[best]
+    with np.errstate(all="ignore"):
+        margin = np.nan_to_num(z * terms.std(0) / np.sqrt(len(terms) - 1), nan=np.inf, posinf=np.inf)
+        gap, from_seeds = value - value[best], z * z * (terms - terms[:, best]).var(0) / (len(terms) - 1)
+        from_truths = sum(abs(own - own[:, best] - gap).max(0) ** 2 for own in moved)
+        ties = (
+            is_best | (np.isfinite(value) & ~(gap * gap > noise))
+            for noise in (from_seeds + from_truths, from_seeds)
+        )
+        relative = np.where(is_best, 1, value / value[best])
+        return Standing(value, np.fmax(value - margin, 0), value + margin, relative, *ties)
 
 
 def explained_share(values: list[object], errors: Floats) -> float:

@@ -46,8 +46,8 @@ impl<'a> Sample<'a> {
 #[derive(Clone, Copy)]
 struct Key {
     value: f64,
-    /// In proportion to the error rates of its two bounds.
-    shares: [f64; 2],
+    /// In proportion to δᵢ, the error rate of its two-sided interval.
+    share: f64,
 }
 
 /// `held_out` tunes and `kept` bounds; both are sorted returns with their weights.
@@ -65,14 +65,14 @@ pub fn band(
     let (tuning, n) = (Sample::new(held_out, &ceilings), kept[0].len() as f64);
     // The error rates are scaled to sum to delta, whatever the search does.
     let edges = |keys: &[Key], sample: &Sample| {
-        let total: f64 = keys.iter().flat_map(|key| key.shares).sum();
+        let total: f64 = keys.iter().map(|key| 2.0 * key.share).sum();
         let claim = |key: &Key, side: usize| {
             let bound = |sample: &Sample, truncation: usize| {
                 empirical_bernstein(
                     sample.moments(key.value, truncation)[side],
                     ceilings[truncation],
                     n,
-                    delta * key.shares[side] / total,
+                    delta * key.share / total,
                 )
             };
             let forecasts = (0..TRUNCATIONS).map(|truncation| (bound(&tuning, truncation), truncation));
@@ -89,18 +89,17 @@ pub fn band(
     };
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let spread = |key: usize| range.0 + (range.1 - range.0) * (key + 1) as f64 / (key_count + 1) as f64;
-    let mut keys: Vec<Key> = (0..key_count).map(|key| Key { value: spread(key), shares: [1.0; 2] }).collect();
+    let mut keys: Vec<Key> = (0..key_count).map(|key| Key { value: spread(key), share: 1.0 }).collect();
     let mut least = area(&keys);
     for _ in 0..TUNING_STEPS {
         let mut trial = keys.clone();
         let key = &mut trial[rng.random_range(0..key_count)];
         let step: f64 = rng.sample(StandardNormal);
-        match rng.random_range(0..3) {
-            side @ 0..2 => key.shares[side] = (key.shares[side] * step.exp()).clamp(1e-3, 1e3),
-            _ => {
-                key.value = (key.value + step * (range.1 - range.0) * 0.001f64.powf(rng.random()))
-                    .clamp(range.0, range.1)
-            }
+        if rng.random() {
+            key.share = (key.share * step.exp()).clamp(1e-3, 1e3);
+        } else {
+            let reach = (range.1 - range.0) * 0.001f64.powf(rng.random());
+            key.value = (key.value + step * reach).clamp(range.0, range.1);
         }
         trial.sort_by(|a, b| a.value.total_cmp(&b.value));
         let found = area(&trial);

@@ -99,7 +99,10 @@ impl Cdf<'_> {
         let row = self.row_reaching(if upper { self.mass() - wanted } else { wanted });
         let (mass, total) = self.weighted_sum(if upper { row + 1..self.values.len() } else { 0..row });
         let rest = wanted - mass;
-        (total + if rest > 1e-13 * wanted { rest * self.values[row] } else { 0.0 }) / wanted
+        let mean = (total + if rest > 1e-13 * wanted { rest * self.values[row] } else { 0.0 }) / wanted;
+        // Rounding must not carry a constant tail's mean off its value.
+        let ends = if upper { [row, self.values.len() - 1] } else { [0, row] };
+        mean.max(self.values[ends[0]]).min(self.values[ends[1]])
     }
 
     /// Each distinct value with its probability, and the number of rows that hold it.

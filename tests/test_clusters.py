@@ -1,0 +1,110 @@
+"""Spark and Dask, on loopback, with workers in processes of their own."""
+
+import os
+import shutil
+import sys
+
+import numpy as np
+import offpolicy as op
+import polars as pl
+import pytest
+from logs import POLICY, frame, log_of, numbers
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+DATA = frame(4000)
+FOUR = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.25)]
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    sql = pytest.importorskip("pyspark.sql", reason="The spark extra is not installed.")
+    if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+        pytest.skip("Spark needs Java.")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+            "PYSPARK_PYTHON": sys.executable,
+        }.items():
+            patch.setenv(name, value)
+        options = {
+            "spark.ui.enabled": "false",
+            "spark.driver.host": "127.0.0.1",
+            "spark.sql.shuffle.partitions": "3",
+        }
+        session = sql.SparkSession.builder.master("local-cluster[2,1,1024]").config(map=options).getOrCreate()
+        yield lambda data: session.read.parquet(str(in_parts(data, tmp_path_factory.mktemp("spark"))))
+        session.stop()
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    distributed = pytest.importorskip("dask.distributed", reason="The dask extra is not installed.")
+    import dask.dataframe
+
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "scheduler_port": 0,
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
+        yield lambda data: dask.dataframe.read_parquet(in_parts(data, tmp_path_factory.mktemp("dask")))
+
+
+def in_parts(data, folder):
+    for index, part in enumerate(data.iter_slices(1500)):
+        part.write_parquet(folder / f"{index}.parquet")
+    return folder
+
+
+@pytest.fixture(params=["spark", "dask"], scope="module")
+def spread(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"episode": "episode", "step": "step", "cluster": "user", "horizon": 5}]
+)
+def test_estimates_agree_with_memory(spread, options):
+    def result(data):
+        log = log_of(data, **options)
+        estimators = [op.IPW(), op.SNIPW(per_decision=True), op.DR(op.Predictions("q", "v"))]
+        return numbers(
+            op.evaluate(
+                log, {"dense": POLICY, "flat": op.Uniform(4)}, estimators, interval="normal", by="country"
+            )
+        )
+
+    assert_allclose(result(spread(DATA)), result(DATA), rtol=1e-9)
+
+
+def test_bounds_bootstrap_and_models(spread):
+    there, here = (log_of(data, reward_range=(0, 1), context="x") for data in (spread(DATA), DATA))
+    for call, tolerance in (
+        (lambda log: op.evaluate(log, "t", interval="guaranteed"), 1e-6),
+        (lambda log: op.evaluate(log, "t", interval="bootstrap", rng=0), 3e-3),
+        (lambda log: op.evaluate(log, POLICY, op.DR(Ridge()), interval="normal", rng=0), 2e-3),
+        (lambda log: op.distribution(log, "t").bounds(FOUR), 1e-3),
+        (lambda log: op.summarize(log, "t").evaluate(interval="normal"), 1e-9),
+    ):
+        assert_allclose(numbers(call(there)), numbers(call(here)), atol=tolerance)
+
+
+def test_a_bad_row_is_the_users_error(spread):
+    bad = DATA.with_columns(r=pl.when(pl.int_range(4000) % 2000 != 7).then("r"))
+    with pytest.raises(
+        op.InputError, match=r"'r' must be a finite number.* of partition .*\(2 bad rows in all\)"
+    ):
+        op.evaluate(log_of(spread(bad)), "t")
+
+
+def test_seeds_run_on_dask(dask):
+    import joblib
+
+    task = op.datasets.synthetic_bandit(300, 3, rng=0)
+    with joblib.parallel_config(backend="dask"):
+        there = op.ieoe(task, op.DR(Ridge()), seeds=12, n_jobs=2, rng=0)
+    assert np.array_equal(there.estimates, op.ieoe(task, op.DR(Ridge()), seeds=12, rng=0).estimates)

@@ -1,0 +1,79 @@
+"""Lifts, verdicts and judging a selection."""
+
+import numpy as np
+import offpolicy as op
+import oracles
+import pytest
+from logs import frame, log_of
+from scipy.stats import norm
+
+
+def two_arms(rows, rng, **options):
+    """Arm 1 earns 0.6 and arm 0 earns 0.4, each logged half the time."""
+    arm = rng.integers(2, size=rows)
+    log = op.Log(reward=rng.random(rows) < 0.4 + 0.2 * arm, propensity=0.5, action=arm, **options)
+    return log, {
+        "good": op.Deterministic(1),
+        "bad": op.Deterministic(0),
+        "same": np.tile([0.499, 0.501], (rows, 1)),
+    }
+
+
+def test_lifts_are_paired_and_hold_together():
+    data = frame()
+    r, w = data["r"].to_numpy(), (data["t"] / data["p"]).to_numpy()
+    snipw = w @ r / w.sum()
+    influence = w * (r - snipw) / w.mean() - (r - r.mean())
+    margin = norm.ppf(1 - 0.025 / 2) * influence.std(ddof=1) / np.sqrt(len(r))
+    found = op.compare(log_of(data), {"a": "t", "b": 0.25}, interval="normal")["a"]
+    assert (found.low, found.high) == pytest.approx((snipw - r.mean() - margin, snipw - r.mean() + margin))
+    assert op.compare(log_of(data), ["t"], relative=True)["t"].value == pytest.approx(snipw / r.mean() - 1)
+
+
+@pytest.mark.parametrize("interval", ["auto", "bootstrap", "guaranteed"])
+def test_verdicts_and_ranking(interval, rng):
+    log, policies = two_arms(4000, rng)
+    found = op.compare(log, policies, interval=interval, rng=0)
+    assert (found["good"].verdict, found["bad"].verdict) == ("better", "worse")
+    assert found.ranking == ["good", "same", "bad"]
+    against = op.compare(log, policies, baseline="bad", interval=interval, rng=0)
+    assert list(against) == ["good", "same"] and against["good"].low < 0.2 < against["good"].high
+
+
+def test_more_data_settles_a_tie(rng):
+    log, policies = two_arms(60, rng)
+    tie = op.compare(log, {"good": policies["good"]}, interval="normal", confidence=0.9999)["good"]
+    assert tie.verdict == "cannot tell"
+    assert tie.standard_error * norm.ppf(0.99995) / np.sqrt(tie.more_data) == pytest.approx(abs(tie.value))
+
+
+def test_the_guaranteed_lift_is_the_paired_betting_bound():
+    data = frame()
+    r, w = data["r"].to_numpy(), (data["t"] / data["p"]).to_numpy()
+    found = op.compare(log_of(data, reward_range=(0, 1)), ["t"], interval="guaranteed")["t"]
+    low = oracles.betting_bound(w * r + 1 - r, np.log(40)) - 1
+    high = 1 - oracles.betting_bound(w * (1 - r) + r, np.log(40))
+    assert found.low <= low and high <= found.high < found.low + 1.01 * (high - low)
+
+
+@pytest.mark.parametrize("interval", ["auto", "guaranteed"])
+def test_risk_statistics(interval, rng):
+    arm = rng.integers(2, size=20_000)
+    rewards = rng.uniform(-1, 1, 20_000) * np.where(arm, 0.2, 1)
+    log = op.Log(reward=rewards, propensity=0.5, action=arm, reward_range=(-1, 1))
+    for statistic, truth in ((op.CVaR(0.1), 0.9 - 0.18), (op.Variance(), (0.04 - 1) / 3)):
+        options = {"baseline": op.Deterministic(0), "statistic": statistic, "interval": interval, "rng": 0}
+        found = op.compare(log, {"safe": op.Deterministic(1)}, **options)["safe"]
+        assert found.low < truth < found.high and found.verdict == "better"
+
+
+def test_wrong_propensities_decide_nothing(rng):
+    log = op.Log(reward=rng.random(5000) < 0.5, propensity=0.25)
+    assert op.compare(log, {"twice": 0.5}, op.IPW())["twice"].verdict == "cannot tell"
+
+
+def test_selection_scores_by_hand():
+    estimates, truths = {"a": 3, "b": 2, "c": 1}, {"a": 1.0, "b": 4.0, "c": 5.0}
+    assert [op.selection.regret(estimates, truths, k) for k in (1, 2, 3)] == [4, 1, 0]
+    assert op.selection.rank_correlation(estimates, truths) == pytest.approx(-1)
+    assert op.selection.sharpe_ratio(estimates, truths, 2, logger_value=2) == pytest.approx(2 / np.sqrt(4.5))

@@ -1,0 +1,207 @@
+"""Files in every format, and as people really save them."""
+
+import gzip
+import json
+
+import numpy as np
+import offpolicy as op
+import polars as pl
+import pytest
+from logs import frame, log_of, numbers
+from numpy.testing import assert_allclose
+
+DATA = frame(2000)
+WRITERS = {
+    "parquet": pl.DataFrame.write_parquet,
+    "csv": pl.DataFrame.write_csv,
+    "tsv": lambda data, path: data.write_csv(path, separator="\t"),
+    "csv.gz": lambda data, path: path.write_bytes(gzip.compress(data.write_csv().encode())),
+    "jsonl": pl.DataFrame.write_ndjson,
+    "arrow": pl.DataFrame.write_ipc,
+}
+CLEAN = "item,click,p,p_new\na,1,0.5,1\nb,1,0.5,0\nc,0,0.25,0.5\nd,1,0.5,0.5\n"
+
+
+@pytest.fixture(params=["whole", "streamed"])
+def either_way(request, monkeypatch):
+    if request.param == "streamed":
+        request.getfixturevalue("small_batches")
+        monkeypatch.setattr("offpolicy.sources.files.WHOLE_BYTES", 0)
+
+
+def result(data, **options):
+    log = log_of(data, reward=["r", "click"], **options)
+    return numbers(op.evaluate(log, "t", interval="normal", by="country"))
+
+
+def values(data, **options):
+    return numbers(op.evaluate(op.Log(data, reward="click", propensity="p", **options), "p_new"))[
+        :, 0
+    ].tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"episode": "episode", "step": "step", "cluster": "user"}])
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_units_may_span_files_of_any_format(suffix, options, tmp_path, either_way):
+    for index, part in enumerate(DATA.iter_slices(700)):
+        WRITERS[suffix](part, tmp_path / f"part {index}.{suffix}")
+    (tmp_path / "_SUCCESS").touch()
+    for path in (tmp_path, f"{tmp_path}/*.{suffix}"):
+        assert_allclose(result(path, **options), result(DATA, **options), rtol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "jsonl"])
+def test_partitioned_datasets(suffix, tmp_path, either_way):
+    for (country, source), part in DATA.partition_by(
+        "country", "source", as_dict=True, include_key=False
+    ).items():
+        (folder := tmp_path / f"country={country}" / f"source={source}").mkdir(parents=True)
+        WRITERS[suffix](part, folder / f"0.{suffix}")
+    assert_allclose(result(tmp_path), result(DATA), rtol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_urls_go_to_polars(suffix, tmp_path):
+    WRITERS[suffix](DATA, tmp_path / f"log.{suffix}")
+    assert_allclose(result(f"file://{tmp_path}/log.{suffix}"), result(DATA), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ", "),
+        "\ufeff" + CLEAN,
+        "Clicks, by item\n\n" + CLEAN,
+        "Export,,,\n,,,\n" + CLEAN + ",,,\n\n",
+        CLEAN.replace("\nc", "\n\nc"),
+        CLEAN.replace("item,click,p,p_new", "Item, CLICK ,P,P New"),
+        CLEAN.replace(",1,0.5", ",TRUE,0.5").replace(",0,0.25", ",FALSE,0.25"),
+        CLEAN.replace("0.25", "25%"),
+        "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.split()),
+    ],
+)
+@pytest.mark.parametrize("name", ["log.csv", "log [1].CSV"])
+def test_csv_as_people_save_it(text, name, tmp_path, either_way):
+    (tmp_path / name).write_bytes(text.encode())
+    assert values(tmp_path / name) == pytest.approx([0.75, 0.6])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_decimal_after_many_integers(suffix, tmp_path, either_way):
+    rows = [(1, 1, 1)] * 20_000 + [(0.6, 1, 1)]
+    lines = ["click,p,p_new", *(",".join(map(str, row)) for row in rows)]
+    lines = (
+        lines
+        if suffix == "csv"
+        else [json.dumps(dict(zip(lines[0].split(","), row, strict=True))) for row in rows]
+    )
+    (tmp_path / f"log.{suffix}").write_text("\n".join(lines))
+    assert values(tmp_path / f"log.{suffix}")[0] == pytest.approx(20_000.6 / 20_001, abs=1e-12)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_other_encodings_must_be_named(encoding, tmp_path):
+    (path := tmp_path / "log.csv").write_bytes(CLEAN.replace("a,", "é,").encode(encoding))
+    with pytest.raises(op.InputError, match="not UTF-8"):
+        values(path)
+    assert values(op.Files(path, encoding=encoding)) == pytest.approx([0.75, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "Total,3,0.9,1\n", "totals row"),
+        (CLEAN + ",3,1.75,2\n", r"'p' must be above 0 and at most 1, but is '1.75' in row 4 \(line 6\)"),
+        (
+            CLEAN.replace("b,1", "b,"),
+            r"'click' must be a finite number, but is missing in row 1 \(line 3\) of .*log",
+        ),
+        (CLEAN.replace("b,1", "b,n/a"), "is 'n/a' in row 1"),
+        (CLEAN.replace("b,1", "b,x,1"), "more cells than the header"),
+        (CLEAN.replace("item", "click"), "more than once"),
+        (CLEAN.replace("click", "clicks"), "Did you mean 'clicks'"),
+        ('click,p,p_new\n"1,234",1,1\n', "decimals or thousands"),
+        ("item,click,p,p_new\n", "empty"),
+        ("", "empty"),
+        ("x" * 5_000_000, "longer than the limit"),
+    ],
+    ids=range(11),
+)
+def test_a_bad_file_is_refused_with_its_cause(text, message, tmp_path, either_way):
+    (tmp_path / "log.csv").write_text(text)
+    with pytest.raises(op.InputError, match=message):
+        values(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_bad_row_names_its_file(suffix, tmp_path, either_way):
+    bad = DATA.with_columns(p=pl.when(pl.int_range(2000).is_in([705, 1900])).then(50.0).otherwise("p"))
+    for index, part in enumerate(bad.iter_slices(700)):
+        WRITERS[suffix](part, tmp_path / f"{index}.{suffix}")
+    with pytest.raises(op.InputError, match=rf"50.* in row 5 .*1\.{suffix} \(2 bad rows in all\)"):
+        result(tmp_path)
+    assert op.evaluate(log_of(tmp_path, bad_rows="skip"), "t").diagnostics.skipped_rows == 2
+
+
+def test_dates_order_steps(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "id,at,click,p,p_new\n1,2026-10-02 08:00,1,1,1\n1,2026-09-30 21:00,0,1,1\n"
+    )
+    assert values(tmp_path / "log.csv", episode="id", step="at", discount=0.5) == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1:-1:0.5 | a:2\n2:0:0.25 | b\n\n2:-0.5:0.5 tag| c\n",
+        "shared | s\n0:-1:0.5 | a\n| b\n\n| a\n7:0:0.25 | b\n\nshared | s\n| a:1\n0:-0.5:0.5 | b\n",
+        "0:-1:0.5 | a\r\n| b\r\n\r\n| a\r\n0:0:0.25 | b\r\n\r\n\r\n| a\r\n0:-0.5:0.5 | b",
+    ],
+)
+def test_vowpal_wabbit_text(text, tmp_path, either_way):
+    (tmp_path / "log.vw").write_bytes(text.encode())
+    log = op.convert.from_vw(tmp_path / "log.vw")
+    assert op.evaluate(log, op.Deterministic(1))["IPW"].value == pytest.approx(1 / 3)
+    assert op.evaluate(log, op.Uniform(2))["SNIPW"].value == pytest.approx(1.5 / 4)
+
+
+def test_dsjson(tmp_path):
+    event = {"_label_cost": -1, "_label_probability": 0.5, "_label_Action": 2, "a": [2, 1]}
+    lines = [
+        event,
+        {**event, "_label_cost": 0, "pdrop": 0.75},
+        {**event, "_skipLearn": True},
+        {"RewardValue": 1},
+        [1],
+    ]
+    (tmp_path / "log.json").write_text("\n".join(map(json.dumps, lines)))
+    assert op.evaluate(op.convert.from_vw(tmp_path / "log.json"), op.Uniform("n_actions"))["IPW"].value == 0.2
+
+
+@pytest.mark.parametrize(
+    "text", ["1:x:0.5 | a", "1:1 | a", "| a\n| b", "0:1:0.5 | a\n0:1:0.5 | b\n| c\n| d\n| e", "", "\udcff"]
+)
+def test_bad_vowpal_wabbit_text(text, tmp_path):
+    (tmp_path / "log.vw").write_bytes(text.encode(errors="surrogateescape"))
+    with pytest.raises(op.InputError):
+        op.evaluate(op.convert.from_vw(tmp_path / "log.vw"), 0.5)
+
+
+def test_the_peers_dictionaries():
+    data = {
+        "reward": np.array([1, 1, 0, 1]),
+        "action": np.array([0, 1, 1, 0]),
+        "pscore": np.array([0.5, 0.5, 0.25, 0.5]),
+    }
+    policy = np.array([[1, 0], [1, 0], [0.5, 0.5], [0.5, 0.5]])
+    log = op.convert.from_obp({**data, "position": None, "context": np.ones((4, 2))})
+    assert op.evaluate(log, policy[:, :, None])["SNIPW"].value == pytest.approx(0.6)
+    log = op.convert.from_scope_rl({**data, "step_per_trajectory": 2, "action_type": "discrete"})
+    assert op.evaluate(log, policy.reshape(2, 2, 2))["IPW"].value == pytest.approx(1)
+    slates = {**data, "slate_id": [0, 0, 1, 1], "pscore_cascade": [0.5, 0.25, 0.25, 0.125]}
+    assert op.evaluate(op.convert.from_obp(slates), policy.reshape(2, 2, 2))["IPW"].value == pytest.approx(1)

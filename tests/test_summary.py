@@ -1,0 +1,155 @@
+"""Summaries that are saved and added up."""
+
+import zipfile
+from pathlib import Path
+
+import offpolicy as op
+import polars as pl
+import pytest
+from logs import frame, log_of, numbers
+from numpy.testing import assert_allclose
+
+DATA = frame(6000)
+FOUR = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.25)]
+SAVED = Path(__file__).parent / "saved"
+
+
+def ranged(data, **options):
+    return log_of(data, reward_range=(0, 1), **options)
+
+
+def summed(**options):
+    return sum(op.summarize(ranged(part), "t", **options) for part in DATA.iter_slices(1500))
+
+
+@pytest.mark.parametrize("interval", ["normal", "guaranteed", "anytime"])
+@pytest.mark.parametrize("by", [None, "country"])
+def test_the_sum_gives_the_whole_logs_intervals(interval, by):
+    whole = op.evaluate(ranged(DATA), "t", interval=interval, max_weight=20, by=by)
+    assert_allclose(
+        numbers(summed(max_weight=20, by=by).evaluate(interval=interval)), numbers(whole), rtol=1e-6
+    )
+
+
+def test_parts_may_lack_segments():
+    total = sum(op.summarize(ranged(part), "t", by="country") for part in DATA.partition_by("country"))
+    whole = op.evaluate(ranged(DATA), "t", by="country", interval="normal")
+    assert_allclose(numbers(total.evaluate(interval="normal")), numbers(whole), rtol=1e-9)
+
+
+def test_auto_is_normal_only_where_it_is_on_the_log():
+    saved, direct = summed(by="country").evaluate(), op.evaluate(ranged(DATA), "t", by="country")
+    pairs = {(a.method, b.method) for a, b in zip(saved.estimates, direct.estimates, strict=True)}
+    assert ("normal", "normal") in pairs and ("normal", "guaranteed") not in pairs
+
+
+def test_parts_with_one_seed_draw_apart():
+    """Nearly equal parts with equal draws would make the interval twice too wide."""
+    parts = [DATA.with_columns(pl.col("r") * (1 - 1e-9 * copy)) for copy in range(4)]
+    total = sum(op.summarize(ranged(part), "t", resamples=2000, rng=0) for part in parts)
+    bootstrap, normal = (numbers(total.evaluate(interval=kind)) for kind in ("bootstrap", "normal"))
+    assert_allclose(bootstrap[:, 2] - bootstrap[:, 1], normal[:, 2] - normal[:, 1], rtol=0.1)
+
+
+def test_a_saved_histogram_gives_brackets_and_bounds():
+    binned, exact = summed().distribution(), op.distribution(ranged(DATA), "t")
+    assert (binned.mean(), binned.variance()) == pytest.approx((exact.mean(), exact.variance()))
+    for own in FOUR[2:]:
+        low, high = binned.statistic(own)
+        assert low <= exact.statistic(own) <= high < low + 1e-3
+    assert_allclose(numbers(binned.bounds(FOUR)), numbers(exact.bounds(FOUR)), atol=2e-3)
+
+
+def test_edges_come_from_an_earlier_summary():
+    first = op.summarize(log_of(DATA[:3000]), "t", edges="data")
+    low, high = (first + op.summarize(log_of(DATA[3000:]), "t", edges=first)).distribution().quantile(0.5)
+    assert low <= op.distribution(log_of(DATA), "t").quantile(0.5) <= high
+    with pytest.raises(op.InputError, match="histogram edges"):
+        first + op.summarize(log_of(DATA[3000:]), "t", edges="data")
+
+
+@pytest.mark.parametrize(
+    ("policy", "options", "message"),
+    [
+        ("p", {}, "policy"),
+        ("t", {"estimators": [op.IPW(clip=2), op.SNIPW()]}, "estimators"),
+        ("t", {"by": "country"}, "segments"),
+        ("t", {"max_weight": 50}, "weight caps"),
+        ("t", {"resamples": 10}, "resamples"),
+        ("t", {}, "count twice"),
+    ],
+)
+def test_different_set_ups_are_refused(policy, options, message):
+    with pytest.raises(op.InputError, match=message):
+        op.summarize(ranged(DATA), "t") + op.summarize(ranged(DATA), policy, **options)
+
+
+def test_clusters_merge_only_once_declared_disjoint():
+    parts = [op.summarize(ranged(part, cluster="episode"), "t") for part in DATA.partition_by("country")]
+    with pytest.raises(op.InputError, match="disjoint=True"):
+        sum(parts)
+    whole = op.evaluate(ranged(DATA, cluster="episode"), "t", interval="normal")
+    assert_allclose(
+        numbers(op.Summary.merge(parts, disjoint=True).evaluate(interval="normal")), numbers(whole)
+    )
+
+
+def test_it_refuses_what_it_does_not_list():
+    summary = op.summarize(log_of(DATA), "t")
+    assert summary.supports == ["auto", "normal"]
+    for ask in (
+        summary.distribution,
+        *(lambda kind=kind: summary.evaluate(interval=kind) for kind in ("bootstrap", "guaranteed")),
+    ):
+        with pytest.raises(op.InputError):
+            ask()
+
+
+def test_damage_anywhere_is_refused_or_harmless(tmp_path, rng):
+    path, summary = tmp_path / "summary", op.summarize(ranged(DATA[:20]), "t", edges=None)
+    summary.save(path)
+    content, refused = path.read_bytes(), 0
+    for place in [*rng.integers(len(content), size=150), *range(len(content) - 250, len(content))]:
+        flipped = content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :]
+        for damaged in (content[:place], flipped):
+            path.write_bytes(damaged)
+            try:
+                assert repr(op.Summary.load(path).evaluate()) == repr(summary.evaluate())
+            except op.InputError:
+                refused += 1
+    assert refused > 550
+
+
+def test_other_files_are_named_for_what_they_are(tmp_path):
+    with pytest.raises(op.InputError, match="holds an offpolicy study, not a summary"):
+        op.Summary.load(SAVED / "version-1.study")
+    with zipfile.ZipFile(tmp_path / "later", "w") as archive:
+        archive.writestr("header.json", '{"format": "offpolicy summary", "version": 99}')
+    with pytest.raises(op.InputError, match="version 99"):
+        op.Summary.load(tmp_path / "later")
+
+
+def saved_log(rewards):
+    return op.Log(
+        {"r": rewards, "p": [0.5, 0.5, 0.25, 0.5], "t": [1, 0, 0.5, 0.5]},
+        reward="r",
+        propensity="p",
+        reward_range=(0, 1),
+    )
+
+
+def test_a_version_1_summary_opens_and_merges():
+    """The file holds `summarize(saved_log([1, 1, 0, 1]), "t", resamples=20, edges="data")`."""
+    old = op.Summary.load(SAVED / "version-1.summary")
+    assert numbers(old.evaluate())[:, 0] == pytest.approx([0.75, 0.6])
+    total = old + op.summarize(saved_log([0, 0, 0, 1]), "t", resamples=20, edges=old)
+    for interval in ("auto", "bootstrap", "guaranteed"):
+        assert numbers(total.evaluate(interval=interval))[:, 0] == pytest.approx([0.5, 0.4])
+    assert total.distribution().variance() == pytest.approx(0.24)
+
+
+def test_a_version_1_study_opens():
+    """Three seeds of IPW, clipped at 0.5 or 1, on a constant reward of 2 whose true value is given as 1."""
+    table = op.Study.load(SAVED / "version-1.study").to_polars()
+    assert table["estimate"].to_list() == (2 * table["clip"]).to_list()
+    assert table["squared_error"].to_list() == ((2 * table["clip"] - 1) ** 2).to_list() and len(table) == 3
