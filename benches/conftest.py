@@ -7,25 +7,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from measure import best_time, peak_heap, print_table
+from measure import best_time, peak_heap, print_table, readable
 
 PEERS = Path(os.environ.get("OFFPOLICY_PEERS", Path(__file__).parents[1] / ".peers")) / "bin" / "python"
 ROWS = []
-
-
-def readable(seconds):
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}"
 
 
 class Race:
     def __init__(self, benchmark, folder):
         self.benchmark, self.folder = benchmark, folder
 
-    def ours(self, work, call, per=1, seconds=1.0):
+    def ours(self, work, call, per=1, seconds=1.0, rounds=3):
         """`per` divides the time, for work that the rivals do less of."""
         once, self.answer = best_time(call, 0, 1)
-        self.benchmark.pedantic(call, rounds=int(np.clip(seconds / once, 3, 2000)))
+        self.benchmark.pedantic(call, rounds=int(np.clip(seconds / once, rounds, 2000)))
         self.seconds = self.benchmark.stats.stats.min / per
         self.row = {"Work": work, "Ours": readable(self.seconds), "Our MB": f"{peak_heap(call):.0f}"}
         ROWS.append(self.row)

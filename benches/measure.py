@@ -55,6 +55,11 @@ def peak_heap(call: Callable[[], Any]) -> float:
     return max(*seen, heap()) - seen[0]
 
 
+def readable(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
 def print_table(rows: list[dict[str, Any]], write: Callable[[str], Any] = print) -> None:
     """As Markdown."""
     names = list(dict.fromkeys(name for row in rows for name in row))
