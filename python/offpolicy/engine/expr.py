@@ -55,7 +55,10 @@ class Expr:
     __slots__ = ("args", "data", "level", "op")
 
     def __init__(self, op: str, args: tuple[Expr, ...], level: int, data: Any = 0.0) -> None:
-        self.op, self.args, self.level, self.data = op, args, level, data
+        self.op = op
+        self.args = args
+        self.level = level
+        self.data = data
 
     def __add__(self, other: Operand) -> Expr:
         return self if other == 0 else _binary("add", self, other)
@@ -137,8 +140,9 @@ def constant(value: Operand) -> Expr:
 
 
 def _binary(op: str, first: Operand, second: Operand) -> Expr:
-    a, b = constant(first), constant(second)
-    if a.level and b.level and a.level != b.level:
+    a = first if type(first) is Expr else constant(first)
+    b = second if type(second) is Expr else constant(second)
+    if a.level != b.level and a.level and b.level:
         raise TypeError(
             f"Cannot {op} a value for each {_LEVELS[a.level]} and one for each {_LEVELS[b.level]}."
         )
@@ -168,10 +172,10 @@ def table(lines: Array) -> Expr:
 
 def spread(value: Operand, level: int) -> Expr:
     """Repeats a constant for each step or episode."""
+    if type(value) is Expr and value.level == level:
+        return value
     value = constant(value)
     if value.level == CONSTANT:
         ones = Expr("ones", (), level, float(level == STEP))
         return ones if value.op == "constant" and value.data == 1 else ones * value
-    if value.level != level:
-        raise TypeError(f"Expected a value for each {_LEVELS[level]}, not for each {_LEVELS[value.level]}.")
-    return value
+    raise TypeError(f"Expected a value for each {_LEVELS[level]}, not for each {_LEVELS[value.level]}.")

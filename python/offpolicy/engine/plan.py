@@ -18,6 +18,9 @@ from .expr import STEP, Check, Expr, Input
 from .layout import Layout
 
 Instruction = tuple[str, int, int, int, float]
+#: These add no operation of their own.
+_TRANSPARENT = frozenset(("checked", "after", "matrix"))
+
 # The numbers that the core keeps for each term.
 MANTISSA, EXPONENT, MEAN, EE, _, _, DD, PEAK_INFLUENCE, PEAK_SHARE = range(9)
 
@@ -83,30 +86,32 @@ class Plan:
         return place
 
     def node(self, expr: Expr) -> int:
-        if (node := self._nodes.get(expr)) is not None:
-            return node
-        op = expr.op
-        if op in self.inputs:
-            node = self._place(self.inputs[op], op, expr.data)
-            node = node if op == "matrix" else self._place(self.ops, "op", (op, node, 0, 0, 0.0))
-        elif op == "after":
-            _, node = map(self.node, expr.args)
-        elif op == "checked":
-            node = self.node(expr.args[0])
-            self.checks.setdefault(
-                (node, expr.data.low, expr.data.high),
-                (expr, self._place(self.shape.watched, "watched", node)),
-            )
-        else:
-            a, b, c, *_ = *map(self.node, expr.args), 0, 0, 0
-            node = self._place(self.ops, "op", (op, a, b, c, expr.data))
-        self._nodes[expr] = node
+        # Small calls spend most of their time here, hence the unrolled look-ups.
+        nodes = self._nodes
+        if expr in nodes:
+            return nodes[expr]
+        op, args, data = expr.op, expr.args, expr.data
+        a = b = c = 0
+        if args:
+            a = nodes[args[0]] if args[0] in nodes else self.node(args[0])
+            if len(args) > 1:
+                b = nodes[args[1]] if args[1] in nodes else self.node(args[1])
+                c = self.node(args[2]) if len(args) > 2 else 0
+        elif op in self.inputs:
+            a, data = self._place(self.inputs[op], op, data), 0.0
+        if op == "checked":
+            self.checks.setdefault((a, data.low, data.high), (expr, self._place(self.shape.watched, "watched", a)))
+        if op in _TRANSPARENT:
+            node = b if op == "after" else a
+        elif (node := self._places.setdefault(step := (op, a, b, c, data), len(self.ops))) == len(self.ops):
+            self.ops.append(step)
+        nodes[expr] = node
         return node
 
     def term(self, mean: Expr, is_shared: bool = True) -> int:
-        value, *weight = map(self.node, mean.args)
-        kind = "term" if is_shared else f"term {len(self.shape.terms)}"
-        return self._place(self.shape.terms, kind, (value, weight[0] if weight else None))
+        args = mean.args
+        nodes = self.node(args[0]), self.node(args[1]) if len(args) > 1 else None
+        return self._place(self.shape.terms, "term" if is_shared else f"term {len(self.shape.terms)}", nodes)
 
     def watch(self, expr: Expr) -> int:
         return self._place(self.shape.watched, "watched", self.node(expr))
@@ -118,26 +123,21 @@ class Plan:
         """Adds a function of means, and the covariances that its standard error needs."""
         steps: list[Instruction] = []
         terms: dict[int, int] = {}
-        places: dict[Expr, int] = {}
-
-        def visit(expr: Expr) -> int:
-            if expr not in places:
-                if expr.op == "mean":
-                    steps.append(("mean", terms.setdefault(self.term(expr), len(terms)), 0, 0, 0.0))
-                else:
-                    a, b, *_ = *map(visit, expr.args), 0, 0
-                    steps.append((expr.op, a, b, 0, expr.data))
-                places[expr] = len(steps) - 1
-            return places[expr]
-
-        visit(formula)
-        pairs = [
-            self._place(self.shape.pairs, "pair", (min(p), max(p)))
-            for p in combinations(terms, 2)
-            if with_error
-        ]
-        self.shape.formulas.append((list(terms), pairs, steps))
+        self._tape(formula, steps, terms, {})
+        pairs = combinations(terms, 2) if with_error else ()
+        places = [self._place(self.shape.pairs, "pair", (min(pair), max(pair))) for pair in pairs]
+        self.shape.formulas.append((list(terms), places, steps))
         return len(self.shape.formulas) - 1
+
+    def _tape(self, expr: Expr, steps: list[Instruction], terms: dict[int, int], places: dict[Expr, int]) -> int:
+        if expr not in places:
+            if expr.op == "mean":
+                steps.append(("mean", terms.setdefault(self.term(expr), len(terms)), 0, 0, 0.0))
+            else:
+                a, b, *_ = *[self._tape(arg, steps, terms, places) for arg in expr.args], 0, 0
+                steps.append((expr.op, a, b, 0, expr.data))
+            places[expr] = len(steps) - 1
+        return places[expr]
 
     @cached_property
     def core(self) -> _core.Plan:
@@ -176,7 +176,7 @@ def values(expr: Expr, batch: Batch, layout: Layout | None = None, exponent: flo
     plan, layout = Plan(), layout or Layout(batch.rows)
     node = plan.node(expr)
     if plan.ops[node][0] == "column" and layout.order is None:
-        return np.asarray(plan.inputs["column"][plan.ops[node][1]](batch), np.float64)
+        return np.ascontiguousarray(plan.inputs["column"][plan.ops[node][1]](batch), np.float64)
     length = layout.rows if expr.level == STEP else layout.episode_count
     return plan.core.values(plan.arrays(batch, layout), node, length, exponent)
 

@@ -86,9 +86,8 @@ class Steps:
     def mean(self, value: Operand, weight: Operand | None = None) -> Expr:
         """The mean over episodes; with `weight`, Σ weight·value / Σ weight. Weights must not be negative."""
         level = EPISODE if self.is_episodic else STEP
-        return Expr(
-            "mean", (spread(value, level), *(() if weight is None else (spread(weight, level),))), LOG
-        )
+        args = (spread(value, level),) if weight is None else (spread(value, level), spread(weight, level))
+        return Expr("mean", args, LOG)
 
     #: The number of independent units.
     units = Expr("units", (), LOG)
@@ -225,8 +224,6 @@ class Scores(Steps):
 
     def predictions(self, model: Any, folds: int = 2) -> tuple[Expr, Expr]:
         """A reward model's prediction at the logged action, and its mean under the target, for each step."""
-        from ..models import rewards
-
         model = Model(model) if hasattr(model, "fit") else model
         if isinstance(model, Model):
             from joblib import hash as fingerprint
@@ -235,6 +232,8 @@ class Scores(Steps):
         else:
             key = (id(model), self.target.policy)
         if key not in self.reader.fitted:
+            from ..models import rewards
+
             if isinstance(model, Model):
                 found = rewards.cross_fitted(
                     self.reader, self.target.policy, self.reward, model, folds, self._emphasis(model)

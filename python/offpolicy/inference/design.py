@@ -80,7 +80,7 @@ class Design:
     largest_unit: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Arm:
     """One estimator's value of one metric under one policy."""
 
@@ -140,13 +140,16 @@ class Designer:
             s.picks.clear()
             formulas.append(estimator.formula(s))
             weightings.append(self._weighting(s, estimator, key))
-            tuned |= {name: picks.tolist() for name, picks in s.picks.items()}
+            for name, picks in s.picks.items():
+                tuned[name] = picks.tolist()
         return Arm(
             formulas[0] if len(formulas) == 1 else formulas[0] / formulas[1], weightings, estimator, tuned
         )
 
     def _weighting(self, s: Scores, estimator: Estimator, key: dict[str, Any]) -> int:
         basis, plan = estimator.basis(s), self.plan
+        if basis in self._places:
+            return self._places[basis]
         identity = ("weighting", plan.node(basis.weight), plan.node(basis.returns), basis.is_exact, s.target)
         if identity not in self._places:
             self._places[identity] = len(self.bases)
@@ -172,18 +175,20 @@ class Designer:
                     declared_range=declared_range(s.log, s.metric),
                 )
             )
-        return self._places[identity]
+        return self._places.setdefault(basis, self._places[identity])
 
     def _leaf(self, weighting: int, baseline: int | None, share: float) -> int:
         place = self._places.setdefault(("leaf", weighting, baseline), len(self.design.leaves))
         if place == len(self.design.leaves):
             self.design.leaves.append(Leaf(weighting, baseline))
-        self.design.leaves[place].share = min(self.design.leaves[place].share, share)
+        if share < self.design.leaves[place].share:
+            self.design.leaves[place].share = share
         return place
 
     def _tree(self, arm: Arm, share: float) -> Tree:
-        leaves = [self._leaf(weighting, None, share / len(arm.weightings)) for weighting in arm.weightings]
-        return leaves[0] if len(leaves) == 1 else ["divide", *leaves]
+        if len(arm.weightings) == 1:
+            return self._leaf(arm.weightings[0], None, share)
+        return ["divide", *(self._leaf(weighting, None, share / 2) for weighting in arm.weightings)]
 
     def _add(
         self, key: dict[str, Any], formula: Expr, tree: Tree, arms: Sequence[Arm], is_value: bool

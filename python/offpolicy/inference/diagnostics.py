@@ -99,11 +99,12 @@ class Assessment:
 
     def __init__(self, weightings: list[Weighting], moments: Moments, kept: int, skipped_rows: int) -> None:
         self.weightings, self.skipped_rows = weightings, skipped_rows
+        self._last: tuple[tuple[int, int], Diagnostics] | None = None
         self.units, self.rows, self._terms = moments.units[:, None], moments.rows, moments.terms
-        self._tails = moments.tails.reshape(len(self.units), -1, kept)[:, [own.tail for own in weightings]]
-        weights = moments.terms[:, [own.weight_term for own in weightings]]
-        self._returns = moments.terms[:, [own.return_term for own in weightings]]
-        self.seen = moments.extremes[:, [own.return_watch for own in weightings]]
+        self._tails = moments.tails.reshape(len(self.units), -1, kept).take([own.tail for own in weightings], 1)
+        weights = moments.terms.take([own.weight_term for own in weightings], 1)
+        self._returns = moments.terms.take([own.return_term for own in weightings], 1)
+        self.seen = moments.extremes.take([own.return_watch for own in weightings], 1)
         caps = np.array([own.cap or 0 for own in weightings])
         with np.errstate(all="ignore"):
             self.mean = weights[..., MEAN]
@@ -128,6 +129,11 @@ class Assessment:
         return np.where(np.isfinite(index), index, np.nan)
 
     def diagnostics(self, segment: int, index: int) -> Diagnostics:
+        if self._last is None or self._last[0] != (segment, index):
+            self._last = (segment, index), self._diagnose(segment, index)
+        return self._last[1]
+
+    def _diagnose(self, segment: int, index: int) -> Diagnostics:
         own, at, units = self.weightings[index], (segment, index), int(self.units[segment, 0])
         mean, error, effective = float(self.mean[at]), float(self.error[at]), float(self.effective[at])
         unseen = min(max(1 - mean + 2 * error, 3 / units), 1.0) if math.isfinite(mean + error) else 1.0

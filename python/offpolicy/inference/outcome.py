@@ -49,9 +49,9 @@ class Outcome:
     ) -> None:
         self.design, self.segments, self.weights = design, segments, weights
         self.keys = [cell.key for cell in design.cells]
-        self.numbers, self.method = (found.value, found.low, found.high, found.error), found.method
+        self.numbers, self.method = np.array([found.value, found.low, found.high, found.error]), found.method
         cells, first = design.cells, [cell.weightings[0] for cell in design.cells]
-        self._limits = weights.seen[:, first]
+        self._limits = weights.seen.take(first, 1)
         for index, cell in enumerate(cells):
             declared = design.weightings[first[index]].declared_range
             if declared is not None or not cell.is_value:
@@ -69,7 +69,7 @@ class Outcome:
 
     def estimate(self, segment: int, index: int) -> Estimate:
         cell, at = self.design.cells[index], (segment, index)
-        value, low, high, error = (float(numbers[at]) for numbers in self.numbers)
+        value, low, high, error = self.numbers[:, segment, index].tolist()
         diagnostics = [self.weights.diagnostics(segment, weighting) for weighting in cell.weightings]
         reasons = [reason for own in diagnostics for reason in own.reasons]
         if not math.isfinite(value):
@@ -127,7 +127,7 @@ def conclude(
     resamples: int,
 ) -> Outcome:
     """Computes the intervals, and warns if any estimate is unreliable."""
-    if segments is None and not weights.effective.any() and np.isnan(moments.estimates()[0]).any():
+    if segments is None and not np.count_nonzero(weights.effective) and np.isnan(moments.estimates()[0]).any():
         raise InputError(NO_OVERLAP)
     found = Intervals(design, moments, weights, passes, delta)
     found.compute(interval, resamples)

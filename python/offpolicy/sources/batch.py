@@ -103,7 +103,7 @@ class Batch:
         self.require(np.isfinite(numbers), field, "must be a number, or a date with the year first")
         # Nanoseconds since 1970 need more digits than a float has; their differences do not.
         huge = numbers.dtype == np.int64 and self._positions is None and abs(numbers[0]) > 2**53
-        return (numbers - numbers.min() if huge else numbers).astype(np.float64, copy=False)
+        return np.ascontiguousarray(numbers - numbers.min() if huge else numbers, np.float64)
 
     def keys(self, field: Field, per_episode: bool = False) -> Values:
         """One id for each row. None may be missing."""

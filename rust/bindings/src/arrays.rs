@@ -1,8 +1,11 @@
 //! Moving flat arrays between NumPy and the core.
 
 use bytemuck::Pod;
-use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
-use offpolicy_core::scores::Matrix;
+use numpy::{
+    Element, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn,
+    PyUntypedArrayMethods,
+};
+use offpolicy_core::scores::{Column, Matrix};
 use pyo3::prelude::*;
 
 /// A C-contiguous array of any shape, read flat.
@@ -17,6 +20,18 @@ pub fn records<'a, T: Pod>(array: &'a In) -> PyResult<&'a [T]> {
 
 pub fn flat<'py, T: Pod>(py: Python<'py>, records: &[T]) -> Out<'py> {
     PyArray1::from_slice(py, bytemuck::cast_slice(records))
+}
+
+/// A column that is read in place, also if it is strided.
+pub fn floats<'a>(array: &'a PyReadonlyArray1<f64>) -> PyResult<Column<'a>> {
+    match (usize::try_from(array.strides()[0]), array.len()) {
+        (Ok(bytes), rows @ 2..) if bytes != 8 && bytes % 8 == 0 && array.data().is_aligned() => {
+            // SAFETY: the array's first and last values lie in one buffer, which the borrow keeps alive.
+            let span = unsafe { std::slice::from_raw_parts(array.data(), (rows - 1) * (bytes / 8) + 1) };
+            Ok(Column::Strided(span, bytes / 8))
+        }
+        _ => Ok(Column::F64(array.as_slice()?)),
+    }
 }
 
 pub fn matrix<'a>(array: &'a PyReadonlyArray2<f64>) -> PyResult<Matrix<'a>> {

@@ -3,6 +3,8 @@
 mod arrays;
 mod bounds;
 mod group;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod plan;
 mod pool;
 mod risk;
@@ -18,7 +20,7 @@ mod _core {
     #[pymodule_export]
     use crate::group::{draw_counts, factorize, group_rows};
     #[pymodule_export]
-    use crate::plan::{Plan, fit_steps, merge_steps};
+    use crate::plan::{Plan, fit_steps, merge_steps, softmax};
     #[pymodule_export]
     use crate::pool::{get_threads, set_threads};
     #[pymodule_export]

@@ -9,7 +9,7 @@ use offpolicy_core::summary::{influence, replicates, sketch, steps};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{In, Out, filled, flat, matrix, records};
+use crate::arrays::{In, Out, filled, flat, floats, matrix, records};
 use crate::pool::run;
 
 /// A name, up to three operands, and a number.
@@ -92,7 +92,7 @@ impl Arrays<'_> {
         let Self(columns, matrices, rows, order, episodes, clusters, segments) = self;
         let columns = columns.iter().map(|column| {
             Ok(match column {
-                AnyColumn::F64(array) => Column::F64(array.as_slice()?),
+                AnyColumn::F64(array) => floats(array)?,
                 AnyColumn::F32(array) => Column::F32(array.as_slice()?),
                 AnyColumn::I64(array) => Column::I64(array.as_slice()?),
                 AnyColumn::I32(array) => Column::I32(array.as_slice()?),
@@ -287,6 +287,22 @@ impl Plan {
         let batch = arrays.batch()?;
         Ok(flat(py, &run(py, |workers| steps::sums(workers, &self.plan, &batch, value, weight, steps))?))
     }
+}
+
+#[pyfunction]
+pub fn softmax<'py>(py: Python<'py>, scores: PyReadonlyArray2<f64>, temperature: f64) -> PyResult<Out<'py>> {
+    let scores::Matrix { values, width } = matrix(&scores)?;
+    let ([probabilities], _) = filled(py, values.len(), |[out]| {
+        let parts = values.chunks(width << 12).zip(out.chunks_mut(width << 12));
+        run(py, |workers| {
+            workers.map(5 * values.len(), parts, |(values, out)| {
+                let lines = values.chunks(width).zip(out.chunks_mut(width));
+                lines.for_each(|(line, out)| scores::softmax(line, temperature, out));
+                Ok(())
+            })
+        })
+    })?;
+    Ok(probabilities)
 }
 
 #[pyfunction]

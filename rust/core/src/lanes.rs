@@ -6,14 +6,14 @@ use std::ops::{Add, Mul, Sub};
 
 use crate::vectorised;
 
-pub const WIDTH: usize = 4;
+pub const WIDTH: usize = 8;
 
 #[derive(Clone, Copy)]
-pub struct Lanes(pub [f64; WIDTH]);
+pub struct Lanes<const N: usize = WIDTH>(pub [f64; N]);
 
 macro_rules! lanewise {
     ($($trait:ident $method:ident),*) => {$(
-        impl $trait for Lanes {
+        impl<const N: usize> $trait for Lanes<N> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
@@ -24,12 +24,12 @@ macro_rules! lanewise {
 }
 lanewise!(Add add, Sub sub, Mul mul);
 
-impl Lanes {
-    pub const ZERO: Self = Self([0.0; WIDTH]);
+impl<const N: usize> Lanes<N> {
+    pub const ZERO: Self = Self([0.0; N]);
 
     #[inline(always)]
     pub fn splat(value: f64) -> Self {
-        Self([value; WIDTH])
+        Self([value; N])
     }
 
     #[inline(always)]
@@ -42,64 +42,68 @@ impl Lanes {
         Self(from_fn(|lane| if self.0[lane] < other.0[lane] { self.0[lane] } else { other.0[lane] }))
     }
 
+    /// Combines the lanes pairwise.
     #[inline(always)]
-    pub fn abs(self) -> Self {
-        Self(from_fn(|lane| self.0[lane].abs()))
+    fn reduce(mut self, combine: impl Fn(f64, f64) -> f64) -> f64 {
+        for half in (0..N.ilog2()).rev().map(|level| 1 << level) {
+            (0..half).for_each(|lane| self.0[lane] = combine(self.0[lane], self.0[lane + half]));
+        }
+        self.0[0]
     }
 
     // Out of line, so that the optimiser vectorises along lanes and not across accumulators.
     #[inline(never)]
     pub fn sum(self) -> f64 {
-        (self.0[0] + self.0[1]) + (self.0[2] + self.0[3])
+        self.reduce(f64::add)
     }
 
     #[inline(never)]
     pub fn largest(self) -> f64 {
-        self.0.into_iter().fold(f64::NEG_INFINITY, f64::max)
+        self.reduce(|a, b| if a > b { a } else { b })
     }
 
     #[inline(never)]
     pub fn smallest(self) -> f64 {
-        self.0.into_iter().fold(f64::INFINITY, f64::min)
+        self.reduce(|a, b| if a < b { a } else { b })
     }
 }
 
-/// Folds equally long columns into two interleaved states, which hides the latency of additions.
-/// The last lanes are filled with `padding`, which `step` must treat as no row.
+/// Folds equally long columns. The last lanes are filled with `padding`, which `step` must treat as no row.
 #[inline(always)]
 pub fn fold<const N: usize, S: Copy>(
     columns: [&[f64]; N],
     padding: [f64; N],
-    start: S,
+    mut state: S,
     step: impl Fn(S, [Lanes; N]) -> S,
-) -> [S; 2] {
-    let length = columns[0].len();
-    let pairs = length / (2 * WIDTH);
-    let whole: [&[[[f64; WIDTH]; 2]]; N] = from_fn(|c| &columns[c].as_chunks().0.as_chunks().0[..pairs]);
-    let (mut even, mut odd) = (start, start);
-    for pair in (0..pairs).map(|i| from_fn::<_, N, _>(|c| &whole[c][i])) {
-        even = step(even, from_fn(|c| Lanes(pair[c][0])));
-        odd = step(odd, from_fn(|c| Lanes(pair[c][1])));
+) -> S {
+    let (count, rest) = (columns[0].len() / WIDTH, columns[0].len() % WIDTH);
+    let whole: [&[[f64; WIDTH]]; N] = from_fn(|c| &columns[c].as_chunks().0[..count]);
+    for lanes in (0..count).map(|i| from_fn(|c| Lanes(whole[c][i]))) {
+        state = step(state, lanes);
     }
-    for first in (pairs * 2 * WIDTH..length).step_by(WIDTH) {
-        let padded = |c: usize| Lanes(from_fn(|lane| *columns[c].get(first + lane).unwrap_or(&padding[c])));
-        even = step(even, from_fn(padded));
+    if rest > 0 {
+        state = step(state, from_fn(|c| padded(&columns[c][count * WIDTH..], padding[c])));
     }
-    [even, odd]
+    state
+}
+
+#[inline(never)]
+fn padded(values: &[f64], padding: f64) -> Lanes {
+    Lanes(from_fn(|lane| *values.get(lane).unwrap_or(&padding)))
 }
 
 vectorised! {
 pub fn sum(values: &[f64]) -> f64 {
-    let [a, b] = fold([values], [0.0], Lanes::ZERO, |total, [x]| total + x);
-    (a + b).sum()
+    let sums = fold([values], [0.0], Lanes::ZERO, #[inline(always)] |total, [x]| total + x);
+    sums.sum()
 }
 }
 
 vectorised! {
 /// `(Σw, Σw·x)`.
 pub fn weighted_sum(values: &[f64], weights: &[f64]) -> (f64, f64) {
-    let [a, b] = fold([values, weights], [0.0; 2], [Lanes::ZERO; 2], |[mass, total], [x, w]| [mass + w, total + w * x]);
-    ((a[0] + b[0]).sum(), (a[1] + b[1]).sum())
+    let sums = fold([values, weights], [0.0; 2], [Lanes::ZERO; 2], #[inline(always)] |[mass, total], [x, w]| [mass + w, total + w * x]);
+    (sums[0].sum(), sums[1].sum())
 }
 }
 
@@ -107,8 +111,8 @@ vectorised! {
 /// `Σw·(x − centre)²`.
 pub fn squared_deviation(values: &[f64], weights: &[f64], centre: f64) -> f64 {
     let centre = Lanes::splat(centre);
-    let [a, b] = fold([values, weights], [0.0; 2], Lanes::ZERO, |total, [x, w]| total + w * (x - centre) * (x - centre));
-    (a + b).sum()
+    let sums = fold([values, weights], [0.0; 2], Lanes::ZERO, #[inline(always)] |total, [x, w]| total + w * (x - centre) * (x - centre));
+    sums.sum()
 }
 }
 
@@ -117,9 +121,9 @@ vectorised! {
 pub fn extremes(values: &[f64]) -> (f64, f64) {
     let Some(&first) = values.first() else { return (f64::INFINITY, f64::NEG_INFINITY) };
     let start = [Lanes::splat(first), Lanes::splat(first), Lanes::ZERO];
-    let [a, b] = fold([values], [first], start, |[low, high, probe], [x]| [low.min(x), high.max(x), probe + x * Lanes::ZERO]);
-    if (a[2] + b[2]).sum() == 0.0 {
-        (a[0].min(b[0]).smallest(), a[1].max(b[1]).largest())
+    let sums = fold([values], [first], start, #[inline(always)] |[low, high, probe], [x]| [low.min(x), high.max(x), probe + x]);
+    if sums[2].sum().is_finite() || values.iter().all(|value| value.is_finite()) {
+        (sums[0].smallest(), sums[1].largest())
     } else {
         (f64::NEG_INFINITY, f64::INFINITY)
     }
@@ -130,32 +134,15 @@ pub fn extremes(values: &[f64]) -> (f64, f64) {
 #[inline(always)]
 pub fn short_dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks(), b.as_chunks());
-    let Lanes(total) = a.iter().zip(b).fold(Lanes::ZERO, |total, (&a, &b)| total + Lanes(a) * Lanes(b));
-    a_rest
-        .iter()
-        .zip(b_rest)
-        .fold((total[0] + total[2]) + (total[1] + total[3]), |total, (a, b)| total + a * b)
+    let total = a.iter().zip(b).fold(Lanes::<4>::ZERO, |total, (&a, &b)| total + Lanes(a) * Lanes(b));
+    a_rest.iter().zip(b_rest).fold(total.reduce(f64::add), |total, (a, b)| total + a * b)
 }
 
-/// The sum of a short line, or its least entry if that is negative.
 #[inline(always)]
-pub fn short_mass(line: &[f64]) -> f64 {
+pub fn short_sum(line: &[f64]) -> f64 {
     let (whole, rest) = line.as_chunks();
-    let (mut total, mut signs) = (Lanes::ZERO, [0; WIDTH]);
-    for &chunk in whole {
-        total = total + Lanes(chunk);
-        signs = from_fn(|lane| signs[lane] | chunk[lane].to_bits());
-    }
-    let start = (
-        (total.0[0] + total.0[2]) + (total.0[1] + total.0[3]),
-        (signs[0] | signs[2]) | (signs[1] | signs[3]),
-    );
-    let (total, signs) = rest.iter().fold(start, |(total, signs), x| (total + x, signs | x.to_bits()));
-    if signs >> 63 == 0 {
-        total
-    } else {
-        line.iter().copied().filter(|&x| x < 0.0).reduce(f64::min).unwrap_or(total)
-    }
+    let total = whole.iter().fold(Lanes::<4>::ZERO, |total, &chunk| total + Lanes(chunk));
+    rest.iter().fold(total.reduce(f64::add), f64::add)
 }
 
 /// `ln(1 + x)` for `x > −1` to a few units in the last place, without branches or tables.

@@ -36,7 +36,7 @@ vectorised! {
 fn wealth(points: &Points, m: f64, bet: f64) -> Wealth {
     let (per_x, per_y) = (Lanes::splat(1.0 / (m * points.largest_y)), Lanes::splat(1.0 / points.largest_y));
     let columns = [&points.x[..], &points.y[..], &points.counts[..]];
-    let [a, b] = lanes::fold(columns, [0.0; 3], [Lanes::ZERO; 4], #[inline(always)] |[log, slope, curvature, sensitivity], [x, y, count]| {
+    let sums = lanes::fold(columns, [0.0; 3], [Lanes::ZERO; 4], #[inline(always)] |[log, slope, curvature, sensitivity], [x, y, count]| {
         let gain = x * per_x - y * per_y;
         let change = Lanes::splat(bet) * gain;
         let inverse = Lanes(std::array::from_fn(|lane| 1.0 / (1.0 + change.0[lane])));
@@ -44,7 +44,7 @@ fn wealth(points: &Points, m: f64, bet: f64) -> Wealth {
         let relative = gain * inverse;
         [log + count * logs, slope + count * relative, curvature + count * relative * relative, sensitivity + count * x * per_x * inverse]
     });
-    let [log, slope, curvature, sensitivity] = [0, 1, 2, 3].map(|sum| (a[sum] + b[sum]).sum());
+    let [log, slope, curvature, sensitivity] = sums.map(Lanes::sum);
     Wealth { log, slope, curvature, sensitivity: bet * sensitivity }
 }
 }

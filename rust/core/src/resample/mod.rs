@@ -90,11 +90,11 @@ impl Picks {
     /// Calls `visit(slot, unit)` for each pick. Slots are below 6, and let sums proceed side by side.
     #[inline(always)]
     fn each(self, mut visit: impl FnMut(usize, usize)) {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed);
+        let mut rng = fastrand::Rng::with_seed(self.seed);
         let whole = self.length == TILE;
         if whole {
             for _ in 0..self.count / 6 {
-                let word = rng.next_u64();
+                let word = rng.u64(..);
                 for slot in 0..6 {
                     visit(slot, (word >> (TILE_BITS * slot)) as usize % TILE);
                 }
@@ -108,12 +108,12 @@ impl Picks {
         };
         let rest = if whole { self.count % 6 } else { self.count };
         for _ in 0..rest / 4 {
-            let mut word = rng.next_u64();
+            let mut word = rng.u64(..);
             for slot in 0..4 {
                 visit(slot, digit(&mut word));
             }
         }
-        let mut word = rng.next_u64();
+        let mut word = rng.u64(..);
         for _ in 0..rest % 4 {
             visit(0, digit(&mut word));
         }

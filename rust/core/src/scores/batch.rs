@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
+
 #[derive(Clone, Copy)]
 pub enum Column<'a> {
     F64(&'a [f64]),
@@ -9,6 +11,22 @@ pub enum Column<'a> {
     I64(&'a [i64]),
     I32(&'a [i32]),
     I8(&'a [i8]),
+    /// Every n-th value, as in a column of a row-major table.
+    Strided(&'a [f64], usize),
+}
+
+impl<'a> Column<'a> {
+    /// The memory that these rows fill, if they fill some.
+    pub(super) fn bytes(self, rows: Range<usize>) -> &'a [u8] {
+        match self {
+            Self::F64(values) => cast_slice(&values[rows]),
+            Self::F32(values) => cast_slice(&values[rows]),
+            Self::I64(values) => cast_slice(&values[rows]),
+            Self::I32(values) => cast_slice(&values[rows]),
+            Self::I8(values) => cast_slice(&values[rows]),
+            Self::Strided(..) => &[],
+        }
+    }
 }
 
 /// Row-major values: one line for each row of the log, or for each segment.
@@ -22,6 +40,11 @@ impl<'a> Matrix<'a> {
     #[inline(always)]
     pub fn line(&self, index: usize) -> &'a [f64] {
         &self.values[index * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn lines(&self, rows: Range<usize>) -> &'a [f64] {
+        &self.values[rows.start * self.width..rows.end * self.width]
     }
 }
 

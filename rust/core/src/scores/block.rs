@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::operations::{Operand, binary, unary};
-use super::{Batch, Column, Matrix, Op, Plan, Term, episodes};
+use super::prefetch::Prefetch;
+use super::{Batch, Column, Op, Plan, Term, episodes, lines};
 use crate::summary::steps;
 use crate::vectorised;
 use crate::wide::Wide;
@@ -58,6 +59,7 @@ pub struct Block<'a> {
     registers: Vec<Register<'a>>,
     derived: Vec<Derived>,
     ones: Vec<f64>,
+    pub prefetch: Prefetch<'a>,
 }
 
 impl<'a> Block<'a> {
@@ -73,6 +75,7 @@ impl<'a> Block<'a> {
             registers: plan.ops.iter().map(|_| Register::default()).collect(),
             derived: plan.terms.iter().map(|_| Derived::default()).collect(),
             ones: Vec::new(),
+            prefetch: Prefetch::default(),
         }
     }
 
@@ -128,7 +131,11 @@ impl<'a> Block<'a> {
         let rows = layout.first_row(units.start)..layout.first_row(units.end);
         match layout.order {
             Some(order) => self.listed.extend_from_slice(&order[rows]),
-            None => self.span = Some(rows),
+            None => {
+                let next = rows.end..layout.rows.min(rows.end + rows.len());
+                self.prefetch.aim(self.batch, next, self.plan.ops.len() + self.plan.terms.len());
+                self.span = Some(rows);
+            }
         }
         self.run();
     }
@@ -184,6 +191,7 @@ impl<'a> Block<'a> {
             let mut out = std::mem::take(&mut self.registers[index]);
             out.borrowed = None;
             out.wide.clear();
+            self.prefetch.step();
             self.execute(op, &mut out);
             self.registers[index] = out;
         }
@@ -200,24 +208,19 @@ impl<'a> Block<'a> {
         match op {
             Op::Column(index) => match (self.batch.columns[index], &self.span) {
                 (Column::F64(column), Some(span)) => out.borrowed = Some(&column[span.clone()]),
-                (Column::F64(column), None) => self.gather(column, |x| x, out.sized(rows)),
-                (Column::F32(column), _) => self.gather(column, f64::from, out.sized(rows)),
-                (Column::I64(column), _) => self.gather(column, |x| x as f64, out.sized(rows)),
-                (Column::I32(column), _) => self.gather(column, f64::from, out.sized(rows)),
-                (Column::I8(column), _) => self.gather(column, f64::from, out.sized(rows)),
+                (column, _) => gather(column, self.span.clone(), &self.listed, out.sized(rows)),
             },
             Op::Constant(value) => out.sized(1)[0] = value,
             Op::SegmentConstant(table) => out.sized(1)[0] = matrix(table).line(self.segment)[0],
-            Op::Pick { matrix: of, index } => {
-                let (lines, indices) = (matrix(of), self.values(index));
-                self.each_row(out.sized(rows), |place, row| {
-                    let index = indices[place];
-                    let entry = lines.line(row).get(index as u32 as usize);
-                    *entry.filter(|_| f64::from(index as u32) == index).unwrap_or(&f64::NAN)
-                });
+            Op::Pick { matrix: of, index } => self.each_run(out.sized(rows), |first, rows, out| {
+                lines::picks(matrix(of), rows, &self.values(index)[first..], out);
+            }),
+            Op::Dot(a, b) => {
+                self.each_run(out.sized(rows), |_, rows, out| lines::dots(matrix(a), matrix(b), rows, out))
             }
-            Op::Dot(a, b) => dots(self, matrix(a), matrix(b), out.sized(rows)),
-            Op::Mass(of) => masses(self, matrix(of), out.sized(rows)),
+            Op::Mass(of) => {
+                self.each_run(out.sized(rows), |_, rows, out| lines::masses(matrix(of), rows, out))
+            }
             Op::Binary(op, a, b) => {
                 let operand = |node| match self.values(node) {
                     &[value] => Operand::Scalar(value),
@@ -253,21 +256,15 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Sets `out[place] = value(place, row)` for the block's rows.
-    #[inline(always)]
-    fn each_row(&self, out: &mut [f64], value: impl Fn(usize, usize) -> f64) {
-        for (place, out) in out.iter_mut().enumerate() {
-            *out = value(
-                place,
-                self.span.as_ref().map_or_else(|| self.listed[place], |span| span.start + place),
-            );
+    /// Calls `fill(first place, rows, their part of out)` for each run of consecutive rows.
+    fn each_run(&self, out: &mut [f64], fill: impl Fn(usize, Range<usize>, &mut [f64])) {
+        if let Some(span) = &self.span {
+            return fill(0, span.clone(), out);
         }
-    }
-
-    fn gather<T: Copy>(&self, column: &[T], convert: impl Fn(T) -> f64, out: &mut [f64]) {
-        match &self.span {
-            Some(span) => out.iter_mut().zip(&column[span.clone()]).for_each(|(out, &x)| *out = convert(x)),
-            None => out.iter_mut().zip(&self.listed).for_each(|(out, &row)| *out = convert(column[row])),
+        let mut first = 0;
+        for run in self.listed.chunk_by(|a, b| a + 1 == *b) {
+            fill(first, run[0]..run[0] + run.len(), &mut out[first..][..run.len()]);
+            first += run.len();
         }
     }
 
@@ -307,13 +304,26 @@ impl<'a> Block<'a> {
 }
 
 vectorised! {
-fn dots(block: &Block, a: Matrix, b: Matrix, out: &mut [f64]) {
-    block.each_row(out, |_, row| crate::lanes::short_dot(a.line(row), b.line(row)));
-}
-}
-
-vectorised! {
-fn masses(block: &Block, matrix: Matrix, out: &mut [f64]) {
-    block.each_row(out, |_, row| crate::lanes::short_mass(matrix.line(row)));
+/// Reads the rows of `span`, or else the `listed` ones.
+fn gather(column: Column, span: Option<Range<usize>>, listed: &[usize], out: &mut [f64]) {
+    macro_rules! read {
+        ($values:ident, $convert:expr) => {
+            match span {
+                Some(span) => for (out, &x) in out.iter_mut().zip(&$values[span]) { *out = $convert(x) },
+                None => for (out, &row) in out.iter_mut().zip(listed) { *out = $convert($values[row]) },
+            }
+        };
+    }
+    match column {
+        Column::F64(values) => read!(values, f64::from),
+        Column::F32(values) => read!(values, f64::from),
+        Column::I64(values) => read!(values, |x| x as f64),
+        Column::I32(values) => read!(values, f64::from),
+        Column::I8(values) => read!(values, f64::from),
+        Column::Strided(values, stride) => match span {
+            Some(span) => out.iter_mut().zip(span).for_each(|(out, row)| *out = values[row * stride]),
+            None => out.iter_mut().zip(listed).for_each(|(out, &row)| *out = values[row * stride]),
+        },
+    }
 }
 }

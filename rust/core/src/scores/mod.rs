@@ -5,12 +5,15 @@
 mod batch;
 mod block;
 mod episodes;
+mod lines;
 mod operations;
 mod plan;
+mod prefetch;
 mod scan;
 
 pub use batch::{Batch, Column, Layout, Matrix};
 pub use block::{Block, Units};
+pub use lines::softmax;
 pub use operations::{Binary, Unary};
 pub use plan::{Op, Plan, Term};
 pub use scan::{fold, values};

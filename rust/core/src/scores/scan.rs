@@ -41,9 +41,10 @@ fn visit_blocks(plan: &Plan, batch: &Batch, units: Range<usize>, mut visit: impl
     }
 }
 
-/// Longer blocks for episodes, whose scores are fewer than their rows.
+/// Longer blocks for episodes, whose scores are fewer than their rows, and where no matrix fills the cache.
 fn block_rows(batch: &Batch) -> usize {
-    BLOCK_ROWS * (batch.layout.rows / batch.layout.episode_count().max(1)).clamp(1, 4)
+    let least = if batch.matrices.is_empty() { 2 } else { 1 };
+    BLOCK_ROWS * (batch.layout.rows / batch.layout.episode_count().max(1)).clamp(least, 4)
 }
 
 /// Gives each chunk a fresh state, `add`s its blocks to it, and hands the states to `merge` in order.

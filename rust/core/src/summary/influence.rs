@@ -46,10 +46,10 @@ crate::vectorised! {
 /// `Σx²`, `Σx³` and `Σx⁴`.
 pub fn powers(values: &[f64]) -> [f64; 3] {
     use crate::lanes::{Lanes, fold};
-    let [a, b] = fold([values], [0.0], [Lanes::ZERO; 3], |[two, three, four], [x]| {
+    let sums = fold([values], [0.0], [Lanes::ZERO; 3], #[inline(always)] |[two, three, four], [x]| {
         let square = x * x;
         [two + square, three + square * x, four + square * square]
     });
-    [0, 1, 2].map(|power| (a[power] + b[power]).sum())
+    sums.map(Lanes::sum)
 }
 }

@@ -176,12 +176,15 @@ struct Scratch {
 
 impl Scratch {
     fn add(&mut self, shape: &Shape, block: &Block, line: &mut [f64]) {
-        // Extremes come first: their loops are the lightest, so they hide memory's latency best.
         self.extremes.clear();
         self.extremes
             .extend(shape.watched.iter().map(|&node| <[f64; 2]>::from(lanes::extremes(block.values(node)))));
         self.terms.clear();
-        self.terms.extend((0..shape.terms).map(|term| term_moments(block.term(term))));
+        for term in 0..shape.terms {
+            block.prefetch.step();
+            let units = block.term(term);
+            self.terms.push(if units.plain { plain_moments(units.values) } else { weighted_moments(units) });
+        }
         self.pairs.clear();
         let side = |term: usize| (block.term(term), self.terms[term].weighted);
         self.pairs.extend(shape.pairs.iter().map(|&(j, k)| cross_products(side(j), side(k))));
@@ -207,14 +210,16 @@ vectorised! {
 fn keep_greatest(kept: &mut [f64], values: &[f64]) {
     let last = kept.len() - 1;
     // From the end, so that rising values do not each push the whole list along.
-    for run in values.rchunks(32) {
+    let (first, runs) = values.as_rchunks::<64>();
+    for run in (0..=runs.len()).rev() {
         let floor = kept[last];
-        if !run.iter().fold(false, |any, &value| any | (value > floor)) {
-            continue;
-        }
-        for &value in run {
-            if value > kept[last] {
-                let place = kept.partition_point(|&other| other >= value);
+        let run = match run.checked_sub(1).map(|run| &runs[run]) {
+            Some(run) if run.iter().map(|&value| u64::from(value > floor)).sum::<u64>() == 0 => continue,
+            run => run.map_or(first, |run| run),
+        };
+        for &value in run.iter().filter(|&&value| value > floor) {
+            let place = kept.iter().map(|&other| usize::from(other >= value)).sum::<usize>();
+            if place <= last {
                 kept.copy_within(place..last, place + 1);
                 kept[place] = value;
             }
@@ -224,32 +229,48 @@ fn keep_greatest(kept: &mut [f64], values: &[f64]) {
 }
 
 vectorised! {
-fn term_moments(units: Units) -> TermMoments {
-    let count = units.values.len() as f64;
-    let (mass, total) =
-        if units.plain { (count, lanes::sum(units.values)) } else { lanes::weighted_sum(units.values, units.weights) };
+/// In one sweep, around the first value: a block is too short for that to cancel many digits.
+fn plain_moments(values: &[f64]) -> TermMoments {
+    let (count, first) = (values.len() as f64, Lanes::splat(values[0]));
+    let [sum, squares, low, high] = lanes::fold([values], [values[0]], [Lanes::ZERO; 4], #[inline(always)] |[sum, squares, low, high], [x]| {
+        let gap = x - first;
+        [sum + gap, squares + gap * gap, low.min(gap), high.max(gap)]
+    });
+    let (shift, share) = (sum.sum() / count, 1.0 / count);
+    let ee = (squares.sum() * share - shift * shift) * share;
+    TermMoments {
+        weighted: WeightedMean { total: count.into(), mean: values[0] + shift },
+        own: Products { ee, ed: 0.0, de: 0.0, dd: share },
+        peak_influence: (high.largest() - shift).max(shift - low.smallest()) * share,
+        peak_share: share,
+    }
+}
+}
+
+vectorised! {
+fn weighted_moments(units: Units) -> TermMoments {
+    let columns = [units.values, units.weights];
+    let [mass, total, heaviest] = lanes::fold(columns, [0.0; 2], [Lanes::ZERO; 3], #[inline(always)] |[mass, total, heaviest], [x, w]| {
+        [mass + w, total + w * x, heaviest.max(w)]
+    });
+    let mass = mass.sum();
     if mass == 0.0 {
         return TermMoments::default();
     }
-    let (mean, scale) = (total / mass, 1.0 / mass);
-    let weighted = WeightedMean { total: Wide::new(mass, units.exponent), mean };
-    let centre = Lanes::splat(mean);
-    if units.plain {
-        let [a, b] = lanes::fold([units.values], [mean], [Lanes::ZERO; 2], |[ee, peak], [x]| {
-            [ee + (x - centre) * (x - centre), peak.max((x - centre).abs())]
-        });
-        let own = Products { ee: (a[0] + b[0]).sum() * scale * scale, ed: 0.0, de: 0.0, dd: scale };
-        return TermMoments { weighted, own, peak_influence: a[1].max(b[1]).largest() * scale, peak_share: scale };
-    }
-    let scale = Lanes::splat(scale);
-    let [a, b] = lanes::fold([units.values, units.weights], [0.0; 2], [Lanes::ZERO; 5], |[ee, ed, dd, peak_e, peak_d], [x, w]| {
+    let mean = total.sum() / mass;
+    let (centre, scale) = (Lanes::splat(mean), Lanes::splat(1.0 / mass));
+    let [ee, ed, dd, peak] = lanes::fold(columns, [0.0; 2], [Lanes::ZERO; 4], #[inline(always)] |[ee, ed, dd, peak], [x, w]| {
         let d = w * scale;
         let e = d * (x - centre);
-        [ee + e * e, ed + e * d, dd + d * d, peak_e.max(e.abs()), peak_d.max(d)]
+        [ee + e * e, ed + e * d, dd + d * d, peak.max(e * e)]
     });
-    let ed = (a[1] + b[1]).sum();
-    let own = Products { ee: (a[0] + b[0]).sum(), ed, de: ed, dd: (a[2] + b[2]).sum() };
-    TermMoments { weighted, own, peak_influence: a[3].max(b[3]).largest(), peak_share: a[4].max(b[4]).largest() }
+    let ed = ed.sum();
+    TermMoments {
+        weighted: WeightedMean { total: Wide::new(mass, units.exponent), mean },
+        own: Products { ee: ee.sum(), ed, de: ed, dd: dd.sum() },
+        peak_influence: peak.largest().sqrt(),
+        peak_share: heaviest.largest() / mass,
+    }
 }
 }
 
@@ -260,11 +281,11 @@ fn cross_products(first: (Units, WeightedMean), second: (Units, WeightedMean)) -
     };
     let ((mean_j, scale_j), (mean_k, scale_k)) = (constants(first), constants(second));
     let columns = [first.0.values, first.0.weights, second.0.values, second.0.weights];
-    let [a, b] = lanes::fold(columns, [0.0; 4], [Lanes::ZERO; 4], |[ee, ed, de, dd], [x_j, w_j, x_k, w_k]| {
+    let sums = lanes::fold(columns, [0.0; 4], [Lanes::ZERO; 4], #[inline(always)] |[ee, ed, de, dd], [x_j, w_j, x_k, w_k]| {
         let both = (w_j * scale_j) * (w_k * scale_k);
         let (left, gap_k) = (both * (x_j - mean_j), x_k - mean_k);
         [ee + left * gap_k, ed + left, de + both * gap_k, dd + both]
     });
-    bytemuck::cast([0, 1, 2, 3].map(|sum| (a[sum] + b[sum]).sum()))
+    bytemuck::cast(sums.map(Lanes::sum))
 }
 }
