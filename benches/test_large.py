@@ -24,7 +24,9 @@ def log_of(data, **options):
 
 def bare_means(frame):
     query = frame.select((pl.col("revenue") * pl.col("p_new") / pl.col("p")).mean())
-    return [lambda engine=engine: query.collect(engine=engine).item() for engine in ("streaming", "in-memory")]
+    return [
+        lambda engine=engine: query.collect(engine=engine).item() for engine in ("streaming", "in-memory")
+    ]
 
 
 def whole_heap(files):
@@ -39,7 +41,10 @@ def whole_heap(files):
 @pytest.mark.parametrize("parts", [2, 20])
 def test_parquet(race, folder, parts):
     files = parquet_parts(folder, parts)
-    race.ours(f"IPW and SNIPW with intervals, {5 * parts}M Parquet rows", lambda: op.evaluate(log_of(files), "p_new")["IPW"].value)
+    race.ours(
+        f"IPW and SNIPW with intervals, {5 * parts}M Parquet rows",
+        lambda: op.evaluate(log_of(files), "p_new")["IPW"].value,
+    )
     race.remark(f"the whole process peaks at {whole_heap(files):.0f} MB of heap")
     race.rival("Polars, the bare mean", *bare_means(pl.scan_parquet(files)))
 
@@ -47,14 +52,20 @@ def test_parquet(race, folder, parts):
 def test_csv(race, folder):
     if not (path := folder / "log.csv").exists():
         pl.scan_parquet(parquet_parts(folder, 2)).sink_csv(path)
-    race.ours("IPW and SNIPW with intervals, 10M CSV rows", lambda: op.evaluate(log_of(path), "p_new")["IPW"].value)
+    race.ours(
+        "IPW and SNIPW with intervals, 10M CSV rows", lambda: op.evaluate(log_of(path), "p_new")["IPW"].value
+    )
     race.rival("Polars, the bare mean", *bare_means(pl.scan_csv(path)))
 
 
 STREAMED = {
-    "Guaranteed interval": lambda files: op.evaluate(log_of(files), "p_new", interval="guaranteed", max_weight=2),
+    "Guaranteed interval": lambda files: op.evaluate(
+        log_of(files), "p_new", interval="guaranteed", max_weight=2
+    ),
     "Bootstrap × 200": lambda files: op.evaluate(log_of(files), "p_new", interval="bootstrap", resamples=200),
-    "Four exact statistics with guaranteed bounds": lambda files: op.distribution(log_of(files), "p_new").bounds(FOUR),
+    "Four exact statistics with guaranteed bounds": lambda files: op.distribution(
+        log_of(files), "p_new"
+    ).bounds(FOUR),
     "Bootstrap × 200 of four statistics": lambda files: op.distribution(log_of(files), "p_new").bounds(
         FOUR, method="bootstrap", resamples=200
     ),
@@ -78,14 +89,22 @@ def test_spark(race, folder, monkeypatch):
     cores, options = op.get_threads(), {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
     with sql.SparkSession.builder.master(f"local[{cores}]").config(map=options).getOrCreate() as spark:
         frame = spark.read.parquet(*files)
-        race.ours("IPW and SNIPW with intervals, 100M Parquet rows on Spark", lambda: op.evaluate(log_of(frame), "p_new")["IPW"].value)
+        race.ours(
+            "IPW and SNIPW with intervals, 100M Parquet rows on Spark",
+            lambda: op.evaluate(log_of(frame), "p_new")["IPW"].value,
+        )
         race.remark(f"{100 / race.seconds / cores:.1f}M rows a second on each core")
-        race.rival("Spark SQL, the bare mean", lambda: frame.selectExpr("avg(revenue * p_new / p)").first()[0])
+        race.rival(
+            "Spark SQL, the bare mean", lambda: frame.selectExpr("avg(revenue * p_new / p)").first()[0]
+        )
 
 
 @pytest.mark.parametrize("edges", [None, "declared"])
 def test_summary_size(race, folder, edges):
     summary = op.summarize(log_of(parquet_parts(folder, 20)), "p_new", edges=edges)
-    race.ours(f"Saving the summary of 100M rows, {'with' if edges else 'without'} a histogram", lambda: summary.save(folder / "summary"))
+    race.ours(
+        f"Saving the summary of 100M rows, {'with' if edges else 'without'} a histogram",
+        lambda: summary.save(folder / "summary"),
+    )
     assert op.Summary.load(folder / "summary").rows == 10**8
     race.remark(f"{(folder / 'summary').stat().st_size / 1e3:,.0f} kB")

@@ -77,17 +77,25 @@ FEATURES: dict[str, Callable[[Any], Any]] = {
     "a cluster for every 10 rows": evaluating(on={"cluster": "cluster"}),
     "very uneven episodes, SNDR": evaluating("near", op.SNDR(GIVEN), on={"episode": "uneven"}),
     "shuffled episodes, DR": evaluating("near", op.DR(GIVEN), on={"episode": "shuffled", "step": "step"}),
-    "table of 10,000 text actions": evaluating(op.PolicyTable(TABLE), on={"action": "action", "propensity": 1e-4}),
-    "uniform over 10,000 text actions": evaluating(op.Uniform(10_000), on={"action": "action", "propensity": 1e-4}),
+    "table of 10,000 text actions": evaluating(
+        op.PolicyTable(TABLE), on={"action": "action", "propensity": 1e-4}
+    ),
+    "uniform over 10,000 text actions": evaluating(
+        op.Uniform(10_000), on={"action": "action", "propensity": 1e-4}
+    ),
     "ε-greedy": evaluating(op.EpsilonGreedy(2, 0.1, 5), on=MODELLED),
     "softmax": evaluating(op.Softmax(["x", "q", "v", "p", "rising"]), on=MODELLED),
-    "kernel": evaluating(op.policies.Kernel("q", 0.1), on={"action": "v", "propensity": None, "density": 1.0}),
+    "kernel": evaluating(
+        op.policies.Kernel("q", 0.1), on={"action": "v", "propensity": None, "density": 1.0}
+    ),
     "tuned Switch-DR": evaluating("p_new", op.SwitchDR(GIVEN)),
     "empirical likelihood": evaluating("p_new", est.EmpiricalLikelihood()),
     "logarithmic smoothing": evaluating("p_new", est.LogSmoothing()),
     "variance-weighted loggers": evaluating("p_new", est.VarianceWeighted(op.IPW()), on={"logger": "arm"}),
     "DR with a ridge model": evaluating(op.Uniform(5), op.DR(Ridge()), on=MODELLED),
-    "estimated propensities": evaluating(0.2, on=MODELLED | {"propensity": op.EstimatedPropensity(LogisticRegression())}),
+    "estimated propensities": evaluating(
+        0.2, on=MODELLED | {"propensity": op.EstimatedPropensity(LogisticRegression())}
+    ),
     "skipping bad rows": evaluating(on={"bad_rows": "skip"}),
     "bounds, sorted returns": bounding({"reward": "rising"}),
     "bounds, tied returns": bounding({"reward": "click"}),
@@ -98,11 +106,15 @@ FEATURES: dict[str, Callable[[Any], Any]] = {
     "the paper's band": bounding(method="uno"),
     "bootstrap × 200 of four statistics": bounding(method="bootstrap", resamples=200),
     "the same by cluster": bounding({"cluster": "cluster"}, method="bootstrap", resamples=200),
-    "bootstrap × 200 of entropy": bounding({"reward": "click"}, op.Entropy(), method="bootstrap", resamples=200),
+    "bootstrap × 200 of entropy": bounding(
+        {"reward": "click"}, op.Entropy(), method="bootstrap", resamples=200
+    ),
     "forecast × 200": lambda data: op.forecast(log(data), "p_new", resamples=200),
     "summarize": lambda data: op.summarize(log(data), "p_new"),
     "IEOE × 200": lambda data: op.ieoe(op.Task(log(data), "p_new", 0.3), [op.IPW(), op.SNIPW()], seeds=200),
-    "IEOE × 10, drawn thresholds": lambda data: op.ieoe(op.Task(log(data), "p_new", 0.3), op.IPW(op.Choice(1, 2)), seeds=10),
+    "IEOE × 10, drawn thresholds": lambda data: op.ieoe(
+        op.Task(log(data), "p_new", 0.3), op.IPW(op.Choice(1, 2)), seeds=10
+    ),
 }
 
 
@@ -112,7 +124,13 @@ def cases(rows: int, folder: Path) -> dict[str, Call]:
     plain.write_csv(csv := folder / "log.csv")
     plain.write_parquet(parquet := folder / "log.parquet")
     arrays = {name: plain[name].to_numpy() for name in plain.columns}
-    interfaces = {"arrays": arrays, "pandas": plain.to_pandas(), "Polars": plain, "Parquet": parquet, "CSV": csv}
+    interfaces = {
+        "arrays": arrays,
+        "pandas": plain.to_pandas(),
+        "Polars": plain,
+        "Parquet": parquet,
+        "CSV": csv,
+    }
     for name, (call, arguments) in MAIN.items():
         found |= {f"{name}: {interface}": partial(call, own) for interface, own in interfaces.items()}
         flags = f"{arguments} {parquet} --reward revenue --propensity p --policy p_new --reward-range 0 1"

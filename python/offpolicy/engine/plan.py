@@ -100,7 +100,9 @@ class Plan:
         elif op in self.inputs:
             a, data = self._place(self.inputs[op], op, data), 0.0
         if op == "checked":
-            self.checks.setdefault((a, data.low, data.high), (expr, self._place(self.shape.watched, "watched", a)))
+            self.checks.setdefault(
+                (a, data.low, data.high), (expr, self._place(self.shape.watched, "watched", a))
+            )
         if op in _TRANSPARENT:
             node = b if op == "after" else a
         elif (node := self._places.setdefault(step := (op, a, b, c, data), len(self.ops))) == len(self.ops):
@@ -129,7 +131,9 @@ class Plan:
         self.shape.formulas.append((list(terms), places, steps))
         return len(self.shape.formulas) - 1
 
-    def _tape(self, expr: Expr, steps: list[Instruction], terms: dict[int, int], places: dict[Expr, int]) -> int:
+    def _tape(
+        self, expr: Expr, steps: list[Instruction], terms: dict[int, int], places: dict[Expr, int]
+    ) -> int:
         if expr not in places:
             if expr.op == "mean":
                 steps.append(("mean", terms.setdefault(self.term(expr), len(terms)), 0, 0, 0.0))

@@ -101,7 +101,9 @@ class Assessment:
         self.weightings, self.skipped_rows = weightings, skipped_rows
         self._last: tuple[tuple[int, int], Diagnostics] | None = None
         self.units, self.rows, self._terms = moments.units[:, None], moments.rows, moments.terms
-        self._tails = moments.tails.reshape(len(self.units), -1, kept).take([own.tail for own in weightings], 1)
+        self._tails = moments.tails.reshape(len(self.units), -1, kept).take(
+            [own.tail for own in weightings], 1
+        )
         weights = moments.terms.take([own.weight_term for own in weightings], 1)
         self._returns = moments.terms.take([own.return_term for own in weightings], 1)
         self.seen = moments.extremes.take([own.return_watch for own in weightings], 1)

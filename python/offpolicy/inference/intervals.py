@@ -127,8 +127,7 @@ class Intervals:
             ],
             TESTS,
         )
-        sizes = np.ravel([[size, size, size * (cap or 1), size * (cap or 1)] for cap in caps])
-        found = _core.sketch_bounds(self.passes.sketches(wanted), deltas, sizes, anytime)
+        found = _core.sketch_bounds(self.passes.sketches(wanted), deltas, size, anytime)
         bounds = (
             np.pad(found, (0, wanted.size * TESTS - len(found)))
             .reshape(*wanted.shape, 2, 2)

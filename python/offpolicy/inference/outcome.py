@@ -127,7 +127,11 @@ def conclude(
     resamples: int,
 ) -> Outcome:
     """Computes the intervals, and warns if any estimate is unreliable."""
-    if segments is None and not np.count_nonzero(weights.effective) and np.isnan(moments.estimates()[0]).any():
+    if (
+        segments is None
+        and not np.count_nonzero(weights.effective)
+        and np.isnan(moments.estimates()[0]).any()
+    ):
         raise InputError(NO_OVERLAP)
     found = Intervals(design, moments, weights, passes, delta)
     found.compute(interval, resamples)

@@ -123,7 +123,8 @@ class LogPasses:
                 ]
             if leaf.baseline is not None or own.floor:
                 finite = [all(finite)] * 2
-            for mean in (*map(s.mean, plain), *(s.mean(gap, own.weight) for gap in gaps)):
+            # The sketch's grid of weights has a node at 1, so the cap goes there.
+            for mean in (*map(s.mean, plain), *(s.mean(gap, own.weight / (cap or 1)) for gap in gaps)):
                 plan.term(mean, is_shared=False)
             possible += finite + [end and cap is not None and leaf.baseline is None for end in finite]
         tests = wanted.repeat(TESTS, axis=1) & np.array(possible)
@@ -131,7 +132,7 @@ class LogPasses:
             return np.empty((0, 5))
 
         def sketch(batch: Batch, layout: Layout) -> Floats:
-            return _core.merge_sketches(plan.core.sketch(plan.arrays(batch, layout), tests))
+            return plan.core.sketch(plan.arrays(batch, layout), tests)
 
         return self.reader.reduce(
             plan.fields, sketch, lambda a, b: _core.merge_sketches(np.concatenate([a, b]))

@@ -111,9 +111,11 @@ class Features:
             else self.vocabulary.find(batch.keys(self._action))
         )
 
-    def with_actions(self, context: Floats, actions: Array) -> Floats:
+    def with_actions(self, context: Floats, actions: Array, rows: Indices | None = None) -> Floats:
+        """A line for each action, with the context of its row."""
         out = np.zeros((len(context), self.width))
         out[:, : context.shape[1]] = context
+        out = out if rows is None else out.take(rows, 0)
         if self.vocabulary is not None:
             _mark(out[:, context.shape[1] :], actions)
         # A continuous action is its own feature. Past the indicators, a rank still tells actions apart.

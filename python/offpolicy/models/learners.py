@@ -53,12 +53,13 @@ def fit(
 ) -> Fitted:
     """Fits a copy. `counts` says how often each row occurs, and `weights` how much it matters."""
     from sklearn.base import clone
+    from sklearn.linear_model import LogisticRegression
 
-    classes, labels = np.unique(target, return_inverse=True)
+    classes = np.unique(target)
     if len(classes) <= 1 or (weights is not None and not weights.any()):
         return Fitted(None, np.array([target.mean() if len(classes) > 1 else classes.sum()]))
     classifies = is_classifier(estimator)
-    target = labels if classifies else target
+    target = np.searchsorted(classes, target) if classifies else target
     estimator = clone(estimator, safe=False)
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     if unseeded := [
@@ -70,10 +71,21 @@ def fit(
     elif counts is not None:
         rows = np.repeat(np.arange(len(counts)), counts)
         features, target, weights = features[rows], target[rows], None if weights is None else weights[rows]
+    # Centring moves only the intercept of this model, and spares its solver most of its steps.
+    is_shiftable = (
+        type(estimator) is LogisticRegression and estimator.fit_intercept and estimator.solver != "liblinear"
+    )
+    centre = features.mean(0) if is_shiftable else None
     try:
-        estimator.fit(features, target, **({} if weights is None else {_weight_argument(estimator): weights}))
+        estimator.fit(
+            features if centre is None else features - centre,
+            target,
+            **({} if weights is None else {_weight_argument(estimator): weights}),
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"{type(estimator).__name__} could not be fitted: {error}") from error
+    if centre is not None:
+        estimator.intercept_ -= estimator.coef_ @ centre
     return Fitted(estimator, classes if classifies else None)
 
 

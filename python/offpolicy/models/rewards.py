@@ -99,11 +99,25 @@ class _CrossFitted:
     def inputs(self, batch: Batch) -> Floats:
         return self.features.with_actions(self.features.context(batch), self.features.logged_actions(batch))
 
-    def expected(self, model: learners.Fitted, batch: Batch) -> Floats:
-        def value(chunk: Batch, rows: Indices, actions: Array) -> Floats:
-            return model.predict(self.features.with_actions(self.features.context(chunk)[rows], actions))
-
-        return self.chooser.average(batch, value, max(self.features.width // 4, 1))
+    def predict(self, model: learners.Fitted, batch: Batch) -> Floats:
+        """At the logged action and in the mean under the policy, with each pair predicted once."""
+        out, features = np.empty((2, batch.rows)), self.features
+        for span, chunk in batch.chunks(4 * CHUNK_ENTRIES // (features.width * self.chooser.breadth)):
+            (rows, actions, probabilities), own = (
+                self.chooser.choices.load(chunk),
+                features.logged_actions(chunk),
+            )
+            places = np.full(chunk.rows, -1)
+            taken = np.flatnonzero(actions == own[rows])
+            places[rows[taken]] = taken
+            missed = np.flatnonzero(places < 0)
+            places[missed] = len(rows) + np.arange(len(missed))
+            pairs = features.with_actions(
+                features.context(chunk), np.append(actions, own[missed]), np.append(rows, missed)
+            )
+            found = model.predict(pairs)
+            out[:, span] = found[places], np.bincount(rows, probabilities * found[: len(rows)], chunk.rows)
+        return out
 
     def fit(
         self, estimator: Any, training: Training, rewards: Floats, weights: Floats | None, discount: float
@@ -125,18 +139,16 @@ class _CrossFitted:
                     )
                 models.append(model)
                 if step:
-                    future[rows] = self.expected(model, batch)
+                    future[rows] = self.predict(model, batch)[1]
             self.models.append(models[::-1])
 
-    def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
-        logged, expected = np.zeros((2, batch.rows))
+    def __call__(self, batch: Batch) -> Floats:
+        out = np.zeros((2, batch.rows))
         layout = self.structure.layout(batch) if self.structure.is_episodic else Layout(batch.rows)
         for fold, members in self.folds.split(batch):
             for model, rows in zip(self.models[fold], _rows_by_step(layout, members), strict=False):
-                for span, chunk in batch.take(rows).chunks(4 * CHUNK_ENTRIES // self.features.width):
-                    logged[rows[span]] = model.predict(self.inputs(chunk))
-                    expected[rows[span]] = self.expected(model, chunk)
-        return logged, expected
+                out[:, rows] = self.predict(model, batch.take(rows))
+        return out
 
 
 def cross_fitted(

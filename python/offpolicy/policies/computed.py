@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._types import Column, Floats, Indices
-from ..engine.expr import Expr, Input, column
+from ..engine.expr import STEP, Expr, Input, column, table
+from ..engine.plan import values as evaluated
 from ..errors import InputError, number_in
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field
@@ -22,8 +24,8 @@ from .dense import NOT_A_DISTRIBUTION, columns_of, dense_choices, dense_input, u
 _FIRST_CHUNK = 256
 
 
-def _require_distributions(batch: Batch, sums: Floats, least: Floats) -> None:
-    shown = np.where(least < 0, least, sums)
+def _require_distributions(batch: Batch, shown: Floats) -> None:
+    """`shown` is each row's sum, or its least value if that is negative."""
     batch.require(abs(shown - 1) <= SUM_TOLERANCE, "The policy's values", NOT_A_DISTRIBUTION, shown)
 
 
@@ -51,7 +53,9 @@ class _Computed(Policy):
                 raise InputError(
                     "A policy over all actions needs the action of each row: pass action= to Log."
                 )
-            _require_distributions(batch, found.sum(1), found.min(1))
+            _require_distributions(
+                batch, evaluated(Expr("mass", (table(np.ascontiguousarray(found)),), STEP), batch)
+            )
             places = columns_of(columns, found.shape[1]).find(batch.keys(action))
             batch.require(places >= 0, action, problem)
             return found[np.arange(batch.rows), places], found.shape[1]
@@ -62,8 +66,8 @@ class _Computed(Policy):
                 [logged(chunk)[0] for _, chunk in batch.chunks(CHUNK_ENTRIES // max(width, 4))]
             )
 
-        values = column(load, [*lines.fields, *filter(None, [action])])
-        return values.checked(
+        found = column(load, [*lines.fields, *filter(None, [action])])
+        return found.checked(
             0, np.inf if log.is_continuous else ALMOST_ONE, "The policy's value", "must be a probability"
         )
 
@@ -94,11 +98,10 @@ class Softmax(_Computed):
 
         def load(batch: Batch) -> Floats:
             lines = scores.load(batch)
-            best = lines.max(1, keepdims=True)
-            batch.require(np.isfinite(best[:, 0]), "The best score", "must be finite", best[:, 0])
-            odds: Floats = np.exp((lines - best) / temperature)
-            odds /= odds.sum(1, keepdims=True)
-            return odds
+            found = _core.softmax(lines, temperature).reshape(lines.shape)
+            if (bad := np.isnan(found[:, 0])).any():
+                batch.require(~bad, "The best score", "must be finite", lines.max(1))
+            return found
 
         return Input(load, scores.fields)
 
@@ -218,9 +221,8 @@ class Candidates(Policy):
             if are_scores:
                 shares = np.exp((shares - np.fmax.reduceat(shares, starts)[rows]) / temperature)
                 shares /= np.add.reduceat(shares, starts)[rows]
-            _require_distributions(
-                batch, np.add.reduceat(shares, starts), np.minimum.reduceat(shares, starts)
-            )
+            least = np.minimum.reduceat(shares, starts)
+            _require_distributions(batch, np.where(least < 0, least, np.add.reduceat(shares, starts)))
             ids = lists[0].explode()
             return rows, ids.to_numpy() if ids.dtype.is_numeric() else ids, shares
 

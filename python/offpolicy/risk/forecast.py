@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .episodes import Weighted
 
 _KEYS = 512
 _HIGHEST_ORDER = 24
+_SLOTS = 4096
 _CAVEAT = "The band assumes that the basis captures the drift."
 
 
@@ -27,11 +29,18 @@ def _basis(kind: str, times: Floats, order: int) -> Floats:
     return np.asarray(np.polynomial.legendre.legvander(2 * times - 1, order), np.float64)
 
 
-def _chosen_order(design: Floats, responses: Floats) -> int:
+def _chosen_order(basis: Callable[[Floats], Floats], times: Floats, responses: Iterable[Floats]) -> int:
     """The order that Akaike's criterion picks for some points of the CDF, and one more against bias."""
-    projections = np.linalg.qr(design)[0].T @ responses
-    left = np.maximum((responses**2).sum(0) - np.cumsum(projections**2, axis=0), 1e-300)
-    criterion = len(design) * np.log(left).mean(1) + 2 * np.arange(design.shape[1])
+    # Rounding the times keeps every slow trend, and bounds the size of the design.
+    slots = np.rint(times * _SLOTS).astype(np.intp)
+    design = basis(np.arange(_SLOTS + 1) / _SLOTS)
+    gram = design.T * np.bincount(slots) @ design
+    sums, squares = zip(*((np.bincount(slots, own), own @ own) for own in responses), strict=True)
+    # The ridge keeps bunched times, which cannot tell high orders apart, from making it singular.
+    root = np.linalg.cholesky(gram + 1e-10 * len(times) * np.eye(len(gram)))
+    projections = np.linalg.solve(root, design.T @ np.transpose(sums))
+    left = np.maximum(squares - np.cumsum(projections**2, axis=0), 1e-300)
+    criterion = len(times) * np.log(left).mean(1) + 2 * np.arange(design.shape[1])
     return min(int(criterion.argmin()) + 1, design.shape[1] - 1)
 
 
@@ -66,21 +75,21 @@ def forecast(
     most = min(_HIGHEST_ORDER, len(np.unique(times)) - 1, count // 20)
     if most < 1:
         raise InputError("forecast needs at least 20 episodes, at more than one time.")
-    most = most if order is None else whole_number("order", order, 0, min(count - 2, 200))
-    within_limit("Episodes × order", count * (most + 2), 2**28, "Use a sample of the log.")
+    order = None if order is None else whole_number("order", order, 0, min(count - 2, 200))
     times = (times - times.min()) / np.ptp(times)
     target = 1 + number_in("ahead", ahead, 0, np.inf, "[)") / (count - 1)
     scale = target if basis == "cosine" else 1
-    design, future = _basis(basis, times / scale, most), _basis(basis, np.array([target / scale]), most)[0]
 
     pooled = StepCDF(*_core.sort_pairs(returns, weights))
     keys = np.unique(pooled.quantile(np.linspace(0, 1, _KEYS)))
-    places, average = np.minimum(np.searchsorted(keys, returns), len(keys) - 1), pooled.cdf(keys)
+    places, average = _core.bins_of(np.nextafter(keys[:-1], np.inf), returns), pooled.cdf(keys)
     if order is None:
         probes = np.linspace(0, len(keys) - 1, 9)[1:-1].astype(int)
-        order = _chosen_order(design, weights[:, None] * ((places[:, None] <= probes) - average[probes]))
-    design, future = design[:, : order + 1], future[: order + 1]
-    projector = np.linalg.pinv(design)
+        responses = (weights * ((places <= probe) - average[probe]) for probe in probes)
+        order = _chosen_order(lambda own: _basis(basis, own / scale, most), times, responses)
+    within_limit("Episodes × order", count * (order + 2), 2**28, "Use a sample of the log.")
+    design, future = _basis(basis, times / scale, order), _basis(basis, np.array([target / scale]), order)[0]
+    projector = np.linalg.pinv(design.T @ design, 1e-12, hermitian=True) @ design.T
     # w − 1 has mean 0 at every time, and as a control variate it takes the weights' noise out of the CDF.
     coefficients = np.array(
         [
@@ -93,7 +102,7 @@ def forecast(
     leverage = future @ projector / np.maximum(1 - np.einsum("ij,ji->i", design, projector), 0.05)
     regressors, slopes = np.column_stack([design, weights - 1]), np.column_stack([coefficients.T, average])
     deviations = _core.drift_deviations(
-        (weights, places.astype(np.uint32), leverage),
+        (weights, places, leverage),
         np.ascontiguousarray(regressors),
         np.ascontiguousarray(slopes),
         resamples,

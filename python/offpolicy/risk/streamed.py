@@ -99,7 +99,7 @@ class Streamed:
 
         def inside(own: Episodes) -> tuple[Floats, Floats]:
             near = np.flatnonzero((own.returns >= ends[0]) & (own.returns < ends[-1]))
-            near = near[np.searchsorted(ends, own.returns[near], "right") % 2 == 1]
+            near = near[_core.bins_of(ends, own.returns[near]) & 1 == 1]
             return own.returns[near], own.masses[near]
 
         if bins[:, ROWS].sum() > _EXACT_ROWS:
@@ -140,8 +140,9 @@ class Streamed:
 
     def probabilities(self, points: Floats) -> Floats:
         cuts, places = np.unique(points, return_inverse=True)
+        edges = np.nextafter(cuts, np.inf)
         masses = self.weighted.reduce(
-            lambda own, _: np.bincount(np.searchsorted(cuts, own.returns), own.masses, len(cuts) + 1),
+            lambda own, _: np.bincount(_core.bins_of(edges, own.returns), own.masses, len(cuts) + 1),
             operator.add,
         )
         return np.asarray(np.cumsum(masses)[places] / self.steps.core.total, np.float64)
@@ -185,7 +186,7 @@ class Streamed:
         )
 
         def resample(own: Episodes, part: int) -> tuple[Floats, Histogram]:
-            places = np.searchsorted(edges, own.returns, "right").astype(np.uint32)
+            places = _core.bins_of(edges, own.returns)
             own_seed = int(np.random.default_rng([seed, part]).integers(2**63))
             masses = _core.bin_masses(
                 places, own.masses, own.membership, len(edges) + 1, (0, count), own_seed, True

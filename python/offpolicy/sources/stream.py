@@ -133,7 +133,7 @@ class LazySource(Source):
                 bucket = key.hash(0) % -(-self.rows // BUCKET_ROWS)
                 rows = self._select(columns).with_columns(bucket.alias(_BUCKET)).with_row_index(ROW)
                 target = pl.PartitionBy(folder.name, key=_BUCKET, include_key=False)
-                rows.sink_ipc(target, compression="lz4", mkdir=True)
+                rows.sink_ipc(target, compression="uncompressed", mkdir=True)
                 self._buckets = names, columns, folder
             for part, bucket_folder in enumerate(sorted(Path(self._buckets[2].name).iterdir())):
                 frame = pl.scan_ipc(

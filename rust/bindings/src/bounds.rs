@@ -76,9 +76,11 @@ pub fn histogram<'py>(
 
 #[pyfunction]
 pub fn merge_histograms<'py>(py: Python<'py>, first: (In, In), second: (In, In)) -> PyResult<Pair<'py>> {
-    let mut merged = read_histogram(&first)?;
-    merged.merge(&read_histogram(&second)?);
-    Ok((flat(py, &merged.bins), flat(py, &merged.cells)))
+    let merged = Histogram::merged(
+        [records(&first.0)?, records(&second.0)?],
+        [records(&first.1)?, records(&second.1)?],
+    );
+    Ok((flat(py, &merged.bins), PyArray1::from_vec(py, bytemuck::cast_vec(merged.cells))))
 }
 
 enum Kind {
@@ -175,12 +177,12 @@ pub fn sketch_bounds<'py>(
     py: Python<'py>,
     entries: In,
     deltas: In,
-    largest_weights: In,
+    largest_weight: f64,
     anytime: bool,
 ) -> PyResult<Out<'py>> {
-    let (entries, deltas, largest) = (records(&entries)?, deltas.as_slice()?, largest_weights.as_slice()?);
+    let (entries, deltas) = (records(&entries)?, deltas.as_slice()?);
     Ok(PyArray1::from_vec(
         py,
-        run(py, |workers| sketch::lower_bounds(workers, entries, deltas, largest, anytime))?,
+        run(py, |workers| sketch::lower_bounds(workers, entries, deltas, largest_weight, anytime))?,
     ))
 }

@@ -6,6 +6,7 @@ use offpolicy_core::resample::{Draws, Size, mix};
 use pyo3::prelude::*;
 
 use crate::arrays::{In, Out, filled};
+use crate::pool::run;
 
 type Rows<'py> = Out<'py, usize>;
 
@@ -13,7 +14,7 @@ type Rows<'py> = Out<'py, usize>;
 pub fn factorize<'py>(py: Python<'py>, keys: In<i64>) -> PyResult<(Out<'py, u32>, Out<'py, usize>)> {
     let keys = keys.as_slice()?;
     let ([codes], firsts) =
-        filled(py, keys.len(), |[codes]| Ok(py.detach(|| group::factorize(keys, codes))))?;
+        filled(py, keys.len(), |[codes]| run(py, |workers| group::factorize(workers, keys, codes)))?;
     Ok((codes, PyArray1::from_vec(py, firsts)))
 }
 
@@ -26,13 +27,11 @@ pub fn group_rows<'py>(
     steps: Option<In>,
 ) -> PyResult<(Option<Rows<'py>>, Rows<'py>, Rows<'py>)> {
     let (codes, steps) = (codes.as_slice()?, steps.as_ref().map(In::as_slice).transpose()?);
-    let ([order], (offsets, repeated, in_place)) = filled(py, codes.len(), |[order]| {
-        Ok(py.detach(|| {
-            let offsets = group::offsets(codes, groups);
-            group::order_by_code(codes, &offsets, order);
-            let repeated = steps.map(|steps| group::order_by_step(steps, &offsets, order));
-            (offsets, repeated.unwrap_or_default(), order.is_sorted())
-        }))
+    let mut offsets = vec![0; groups + 1];
+    let ([order], (repeated, in_place)) = filled(py, codes.len(), |[order]| {
+        run(py, |workers| {
+            Ok((group::group_rows(workers, codes, steps, order, &mut offsets[1..])?, order.is_sorted()))
+        })
     })?;
     Ok(((!in_place).then_some(order), PyArray1::from_vec(py, offsets), PyArray1::from_vec(py, repeated)))
 }

@@ -25,7 +25,7 @@ mod _core {
     use crate::pool::{get_threads, set_threads};
     #[pymodule_export]
     use crate::risk::{
-        Cdf, bca, bin_masses, drift_deviations, equal_count_edges, normal_quantile, sort_pairs,
+        Cdf, bca, bin_masses, bins_of, drift_deviations, equal_count_edges, normal_quantile, sort_pairs,
     };
 
     #[pymodule_export]

@@ -128,6 +128,14 @@ pub fn sort_pairs<'py>(py: Python<'py>, values: In, payloads: In) -> PyResult<(O
 }
 
 #[pyfunction]
+pub fn bins_of<'py>(py: Python<'py>, edges: In, values: In) -> PyResult<Out<'py, u32>> {
+    let (edges, values) = (edges.as_slice()?, values.as_slice()?);
+    let ([bins], ()) =
+        filled(py, values.len(), |[bins]| run(py, |workers| sort::bins_of(workers, edges, values, bins)))?;
+    Ok(bins)
+}
+
+#[pyfunction]
 pub fn equal_count_edges<'py>(py: Python<'py>, sorted: In, parts: usize) -> PyResult<Out<'py>> {
     Ok(PyArray1::from_vec(py, sort::equal_count_edges(sorted.as_slice()?, parts)))
 }
@@ -176,7 +184,7 @@ pub fn drift_deviations<'py>(
     episodes: (In, In<u32>, In),
     design: PyReadonlyArray2<f64>,
     coefficients: PyReadonlyArray2<f64>,
-    replicates: u64,
+    replicates: usize,
     seed: u64,
 ) -> PyResult<Out<'py>> {
     let (weights, keys, leverage) = (episodes.0.as_slice()?, episodes.1.as_slice()?, episodes.2.as_slice()?);

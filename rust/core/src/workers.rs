@@ -37,6 +37,14 @@ impl<'a> Workers<'a> {
         if self.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
+    /// For long loops on the calling thread to call now and then.
+    pub fn poll(&self) -> Result<()> {
+        if self.proceed().is_ok() && (self.interrupted)() {
+            self.stop.store(true, Ordering::Relaxed);
+        }
+        self.proceed()
+    }
+
     /// Applies `work` to each item. `cost_ns` is a rough guess of the whole job's time.
     pub fn map<I: Send, T: Send>(
         &self,
@@ -63,11 +71,9 @@ impl<'a> Workers<'a> {
             scope.spawn(move |_| drop(sender.send(all())));
             loop {
                 let outcome = receiver.recv_timeout(POLL);
-                if self.proceed().is_ok() && (self.interrupted)() {
-                    self.stop.store(true, Ordering::Relaxed);
-                }
+                let allowed = self.poll();
                 match outcome {
-                    Ok(result) => return self.proceed().and(result),
+                    Ok(result) => return allowed.and(result),
                     Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::Interrupted),
                     Err(mpsc::RecvTimeoutError::Timeout) => {}
                 }

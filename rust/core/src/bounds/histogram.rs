@@ -4,6 +4,7 @@
 //! its bin's extremes. Both keep the mean, so by Jensen's inequality they can only widen a bound.
 
 use bytemuck::{Pod, Zeroable};
+use itertools::Itertools;
 
 use super::grid::Grid;
 use crate::workers::Workers;
@@ -41,6 +42,20 @@ pub struct Cell {
 pub struct Histogram {
     pub bins: Vec<Bin>,
     pub cells: Vec<Cell>,
+}
+
+impl Cell {
+    fn key(&self) -> (u64, u64) {
+        (self.bin.to_bits(), self.weight.to_bits())
+    }
+
+    /// One cell if they have one key, and else both.
+    fn join(self, next: Self) -> std::result::Result<Self, (Self, Self)> {
+        let count = self.count + next.count;
+        let joined =
+            || Self { count, mean: self.mean + next.count / count * (next.mean - self.mean), ..self };
+        (self.key() == next.key()).then(joined).ok_or((self, next))
+    }
 }
 
 impl Bin {
@@ -122,23 +137,18 @@ impl Histogram {
         }))
     }
 
-    /// Adds a histogram with the same edges.
-    pub fn merge(&mut self, other: &Self) {
-        self.bins.iter_mut().zip(&other.bins).for_each(|(bin, other)| bin.merge(other));
-        self.cells.extend(&other.cells);
-        self.compact();
-    }
-
-    fn compact(&mut self) {
-        self.cells.sort_by_key(|cell| (cell.bin as u32, cell.weight.to_bits()));
-        self.cells.dedup_by(|next, kept| {
-            let same = (next.bin, next.weight) == (kept.bin, kept.weight);
-            if same {
-                kept.count += next.count;
-                kept.mean += next.count / kept.count * (next.mean - kept.mean);
-            }
-            same
-        });
+    /// The sum of two histograms with the same edges.
+    pub fn merged(bins: [&[Bin]; 2], cells: [&[Cell]; 2]) -> Self {
+        let joined = |(&bin, other): (&Bin, &Bin)| {
+            let mut bin = bin;
+            bin.merge(other);
+            bin
+        };
+        let mut merged = Vec::with_capacity(cells[0].len() + cells[1].len());
+        merged.extend(
+            cells[0].iter().merge_by(cells[1], |a, b| a.key() <= b.key()).copied().coalesce(Cell::join),
+        );
+        Self { bins: bins[0].iter().zip(bins[1]).map(joined).collect(), cells: merged }
     }
 
     /// Joins neighbours into bins of at most about `1/parts` of the span and of the rows.
@@ -158,9 +168,7 @@ impl Histogram {
             }
             places.push((bins.len() - 1) as f64);
         }
-        let cells = self.cells.iter().map(|cell| Cell { bin: places[cell.bin as usize], ..*cell }).collect();
-        let mut coarse = Self { bins, cells };
-        coarse.compact();
-        coarse
+        let cells = self.cells.iter().map(|cell| Cell { bin: places[cell.bin as usize], ..*cell });
+        Self { bins, cells: cells.sorted_by_key(Cell::key).coalesce(Cell::join).collect() }
     }
 }

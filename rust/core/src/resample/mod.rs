@@ -89,7 +89,7 @@ pub struct Picks {
 impl Picks {
     /// Calls `visit(slot, unit)` for each pick. Slots are below 6, and let sums proceed side by side.
     #[inline(always)]
-    fn each(self, mut visit: impl FnMut(usize, usize)) {
+    pub(crate) fn each(self, mut visit: impl FnMut(usize, usize)) {
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let whole = self.length == TILE;
         if whole {

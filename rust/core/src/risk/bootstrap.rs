@@ -86,6 +86,13 @@ pub fn bin_masses(
 ) -> Result<()> {
     let cost = rows.0.len() * (out.len() / bins);
     workers.map(cost, (first..).zip(out.chunks_mut(bins)), |(id, out)| {
+        if units.is_none() {
+            for (picks, (bins, weights)) in draws.tiles(id).zip(rows.0.chunks(TILE).zip(rows.1.chunks(TILE)))
+            {
+                picks.each(|_, row| out[bins[row] as usize] += weights[row]);
+            }
+            return Ok(());
+        }
         let mut counts = vec![0; draws.units];
         draws.counts(id, &mut counts);
         rows.0

@@ -1,12 +1,13 @@
 //! The wild bootstrap of a CDF that is forecast by regression on time.
 
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
-
-use crate::Result;
+use crate::lanes::Lanes;
 use crate::resample::mix;
 use crate::scores::Matrix;
 use crate::workers::Workers;
+use crate::{Result, vectorised};
+
+/// This many replicates share a sweep over the episodes.
+const TOGETHER: usize = 16;
 
 /// Episode `i` has the residual `weightᵢ·1{keyᵢ ≤ k} − designᵢ·coefficientsₖ` at key `k`.
 pub struct Regression<'a> {
@@ -23,23 +24,36 @@ pub struct Regression<'a> {
 pub fn largest_deviations(
     workers: &Workers,
     fit: &Regression,
-    replicates: u64,
+    replicates: usize,
     seed: u64,
 ) -> Result<Vec<f64>> {
-    let keys = fit.coefficients.values.len() / fit.coefficients.width;
-    workers.map(fit.design.values.len() * replicates as usize, 0..replicates, |id| {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(mix(seed, id));
-        let (mut jumps, mut trend) = (vec![0.0; keys], vec![0.0; fit.design.width]);
-        for (row, (&key, weight)) in fit.keys.iter().zip(fit.weights).enumerate() {
-            let signed = fit.leverage[row] * if rng.random() { 1.0 } else { -1.0 };
-            jumps[key as usize] += signed * weight;
-            trend.iter_mut().zip(fit.design.line(row)).for_each(|(total, x)| *total += signed * x);
+    let groups = 0..replicates.div_ceil(TOGETHER) as u64;
+    let found = workers.map(fit.design.values.len() * replicates, groups, |group| {
+        deviations(workers, fit, mix(seed, group))
+    })?;
+    Ok(found.iter().flat_map(|lanes| lanes.0).take(replicates).collect())
+}
+
+vectorised! {
+fn deviations(workers: &Workers, fit: &Regression, seed: u64) -> Result<Lanes<TOGETHER>> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut jumps = vec![Lanes::ZERO; fit.coefficients.values.len() / fit.coefficients.width];
+    let mut trend = vec![Lanes::ZERO; fit.design.width];
+    for (row, (&key, &weight)) in fit.keys.iter().zip(fit.weights).enumerate() {
+        workers.proceed()?;
+        let (signs, leverage) = (rng.u64(..), fit.leverage[row].to_bits());
+        let signed = Lanes(std::array::from_fn(|lane| f64::from_bits(leverage ^ (signs >> lane) << 63)));
+        jumps[key as usize] = jumps[key as usize] + signed * Lanes::splat(weight);
+        for (total, &x) in trend.iter_mut().zip(fit.design.line(row)) {
+            *total = *total + signed * Lanes::splat(x);
         }
-        let mut observed = 0.0;
-        let deviations = jumps.iter().enumerate().map(|(key, jump)| {
-            observed += jump;
-            (observed - crate::lanes::short_dot(&trend, fit.coefficients.line(key))).abs()
-        });
-        Ok(deviations.fold(0.0, f64::max))
-    })
+    }
+    let (mut observed, mut largest) = (Lanes::ZERO, Lanes::ZERO);
+    for (key, &jump) in jumps.iter().enumerate() {
+        observed = observed + jump;
+        let gap = trend.iter().zip(fit.coefficients.line(key)).fold(observed, |gap, (&total, &slope)| gap - total * Lanes::splat(slope));
+        largest = largest.max(gap).max(Lanes::ZERO - gap);
+    }
+    Ok(largest)
+}
 }

@@ -46,6 +46,25 @@ fn locate(edges: &[f64], values: &[f64], bins: &mut [u32], counts: &mut [usize])
 }
 }
 
+fn padded(edges: &[f64]) -> Vec<f64> {
+    edges
+        .iter()
+        .copied()
+        .chain(std::iter::repeat(f64::INFINITY))
+        .take((edges.len() + 1).next_power_of_two())
+        .collect()
+}
+
+/// Each value's bin `[edgeᵢ₋₁, edgeᵢ)`.
+pub fn bins_of(workers: &Workers, edges: &[f64], values: &[f64], bins: &mut [u32]) -> Result<()> {
+    let (edges, parts) = (padded(edges), values.chunks(1 << 16).zip(bins.chunks_mut(1 << 16)));
+    let found = workers.map(4 * values.len(), parts, |(values, bins)| {
+        locate(&edges, values, bins, &mut vec![0; edges.len()]);
+        Ok(())
+    });
+    found.map(drop)
+}
+
 /// Moves the pairs into the bins `[edgeᵢ₋₁, edgeᵢ)`, keeping their order. Returns the bins' lengths.
 pub fn partition(
     workers: &Workers,
@@ -54,8 +73,7 @@ pub fn partition(
     into: [&mut [f64]; 2],
 ) -> Result<Vec<usize>> {
     let (rows, bins) = (from[0].len(), edges.len() + 1);
-    let mut padded = edges.to_vec();
-    padded.resize(bins.next_power_of_two(), f64::INFINITY);
+    let padded = padded(edges);
     let chunk = (rows / 16).clamp(1 << 14, 1 << 22);
     let located = workers.map(rows * 4, from[0].chunks(chunk), |values| {
         let (mut places, mut counts) = (vec![0; values.len()], vec![0; bins]);

@@ -16,4 +16,4 @@ pub use block::{Block, Units};
 pub use lines::softmax;
 pub use operations::{Binary, Unary};
 pub use plan::{Op, Plan, Term};
-pub use scan::{fold, values};
+pub use scan::{fold, fold_chunks, values};

@@ -8,12 +8,14 @@ use crate::{Error, Result, group};
 
 const BLOCK_ROWS: usize = 512;
 
-fn chunks(batch: &Batch) -> Vec<Range<usize>> {
+const CHUNK_ROWS: usize = 1 << 14;
+
+fn chunks(batch: &Batch, least_rows: usize) -> Vec<Range<usize>> {
     let layout = &batch.layout;
     // Segmented chunks are gathered out of order: small enough for the cache, large enough to fill blocks.
     let rows = match layout.segments {
-        Some((_, segments)) => (segments * 256).clamp(1 << 14, 1 << 20),
-        None => (layout.rows / 32).clamp(1 << 14, 1 << 20),
+        Some((_, segments)) => (segments * 256).clamp(least_rows, 1 << 21),
+        None => (layout.rows / 32).clamp(least_rows, 1 << 20),
     };
     layout.runs(0..layout.unit_count(), rows).collect()
 }
@@ -29,9 +31,8 @@ fn visit_blocks(plan: &Plan, batch: &Batch, units: Range<usize>, mut visit: impl
         return;
     };
     let codes = &codes[units.clone()];
-    let offsets = group::offsets(codes, segments);
     let mut order = vec![0; codes.len()];
-    group::order_by_code(codes, &offsets, &mut order);
+    let offsets = group::order_by(codes.iter().map(|&code| code as usize).zip(0..), segments, &mut order);
     let units_per_block = (block_rows(batch) * layout.unit_count()).div_ceil(layout.rows);
     for (segment, bounds) in offsets.windows(2).enumerate() {
         for members in order[bounds[0]..bounds[1]].chunks(units_per_block) {
@@ -54,11 +55,24 @@ pub fn fold<S: Send>(
     batch: &Batch,
     fresh: impl Fn() -> S + Sync,
     add: impl Fn(&mut S, &Block) + Sync,
+    merge: impl FnMut(S),
+) -> Result<()> {
+    fold_chunks(workers, plan, batch, CHUNK_ROWS, fresh, add, merge)
+}
+
+/// The same, with chunks of at least `least_rows`.
+pub fn fold_chunks<S: Send>(
+    workers: &Workers,
+    plan: &Plan,
+    batch: &Batch,
+    least_rows: usize,
+    fresh: impl Fn() -> S + Sync,
+    add: impl Fn(&mut S, &Block) + Sync,
     mut merge: impl FnMut(S),
 ) -> Result<()> {
     // A state grows with the segments, so only a few are alive at once.
     let wave = workers.threads() * (4096 / batch.layout.segment_count().max(1)).max(2);
-    for chunks in chunks(batch).chunks(wave) {
+    for chunks in chunks(batch, least_rows).chunks(wave) {
         let states = workers.map(plan.cost_ns(batch.layout.rows), chunks, |units| {
             let mut state = fresh();
             visit_blocks(plan, batch, units.clone(), |block| add(&mut state, block));
@@ -84,7 +98,7 @@ pub fn values(
     }
     let per_row = out.len() == layout.rows;
     let place = |unit| if per_row { layout.first_row(unit) } else { layout.first_episode(unit) };
-    let chunks = chunks(batch);
+    let chunks = chunks(batch, CHUNK_ROWS);
     let pieces = split(out, chunks.iter().map(|units| place(units.end) - place(units.start)));
     workers.map(plan.cost_ns(layout.rows), chunks.into_iter().zip(pieces), |(units, mut rest)| {
         visit_blocks(plan, batch, units, |block| {

@@ -8,61 +8,74 @@ use rustc_hash::FxHashMap;
 use crate::Result;
 use crate::bounds::betting::{Points, threshold};
 use crate::bounds::grid::Grid;
+use crate::lanes::Lanes;
 use crate::scores::{self, Batch, Block, Plan};
 use crate::workers::Workers;
 
 /// Fine for values, whose variance may be small beside their mean.
 const VALUES: Grid = Grid { octave_bits: 8, least_exponent: -24 };
-const WEIGHTS: Grid = Grid { octave_bits: 4, least_exponent: -16 };
+/// Callers scale weights so that their cap is 1, which is a node.
+const WEIGHTS: Grid = Grid { octave_bits: 3, least_exponent: -24 };
 
 /// Segment, term, value, weight and count.
 pub type Entry = [f64; 5];
 
-type Cells = FxHashMap<(u32, u32), f64>;
+/// By the value's and the weight's node below: the counts at that square's four corners.
+type Squares = FxHashMap<u64, [f64; 4]>;
+/// Each chunk builds a table of its own, which only a long chunk repays.
+const CHUNK_ROWS: usize = 1 << 18;
 
-fn add(cells: &mut Cells, value: f64, weight: f64) {
+#[inline]
+fn add(squares: &mut Squares, value: f64, weight: f64) {
     // Clamping keeps sums finite, and lowering a value is always safe.
-    let (value_node, value_share) = VALUES.locate(value.clamp(0.0, 1e100));
-    let (weight_node, weight_share) = WEIGHTS.locate(weight.clamp(0.0, 1e100));
-    for (value_node, share) in [(value_node, 1.0 - value_share), (value_node + 1, value_share)] {
-        for (weight_node, share) in
-            [(weight_node, share * (1.0 - weight_share)), (weight_node + 1, share * weight_share)]
-        {
-            if share > 0.0 {
-                *cells.entry((value_node, weight_node)).or_default() += share;
-            }
-        }
-    }
+    let (value_node, right) = VALUES.locate(value.clamp(0.0, 1e100));
+    let (weight_node, up) = WEIGHTS.locate(weight.clamp(0.0, 1e100));
+    let shares = Lanes([1.0 - right, 1.0 - right, right, right]) * Lanes([1.0 - up, up, 1.0 - up, up]);
+    add_counts(squares, u64::from(value_node) << 32 | u64::from(weight_node), shares.0);
 }
 
-/// Sketches the terms, whose values must not be negative, in the segments that are `wanted`.
+#[inline]
+fn add_counts(squares: &mut Squares, square: u64, counts: [f64; 4]) {
+    let corners = squares.entry(square).or_default();
+    *corners = (Lanes(*corners) + Lanes(counts)).0;
+}
+
+/// Compact entries for the terms, whose values must not be negative, in the segments that are `wanted`.
 pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -> Result<Vec<Entry>> {
     let terms = plan.terms.len();
-    let empty = || vec![Cells::default(); terms * batch.layout.segment_count()];
-    let visit = |sketches: &mut Vec<Cells>, block: &Block| {
+    let empty = || vec![Squares::default(); terms * batch.layout.segment_count()];
+    let visit = |sketches: &mut Vec<Squares>, block: &Block| {
         for term in (0..terms).filter(|term| wanted[block.segment * terms + term]) {
-            let (units, cells) = (block.term(term), &mut sketches[block.segment * terms + term]);
+            let (units, squares) = (block.term(term), &mut sketches[block.segment * terms + term]);
             let scale = units.exponent.exp2();
             units
                 .values
                 .iter()
                 .zip(units.weights)
-                .for_each(|(&value, &weight)| add(cells, value, weight * scale));
+                .for_each(|(&value, &weight)| add(squares, value, weight * scale));
         }
     };
     let mut all = empty();
-    scores::fold(workers, plan, batch, empty, visit, |part| {
+    scores::fold_chunks(workers, plan, batch, CHUNK_ROWS, empty, visit, |part| {
         for (all, part) in all.iter_mut().zip(part) {
-            part.into_iter().for_each(|(cell, count)| *all.entry(cell).or_default() += count);
+            part.into_iter().for_each(|(square, counts)| add_counts(all, square, counts));
         }
     })?;
-    let entries = all.into_iter().enumerate().flat_map(|(index, cells)| {
+    let cost = 100 * all.iter().map(Squares::len).sum::<usize>();
+    let found = workers.map(cost, all.into_iter().enumerate(), |(index, squares)| {
         let (segment, term) = ((index / terms) as f64, (index % terms) as f64);
-        cells.into_iter().map(move |((value, weight), count)| {
-            [segment, term, VALUES.point(value), WEIGHTS.point(weight), count]
-        })
-    });
-    Ok(entries.collect())
+        let corners = |(square, counts): (u64, [f64; 4])| {
+            [0, 1, 1 << 32, 1 << 32 | 1].map(|step| square + step).into_iter().zip(counts)
+        };
+        let mut cells: Vec<_> = squares.into_iter().flat_map(corners).filter(|cell| cell.1 > 0.0).collect();
+        cells.sort_unstable_by_key(|cell| cell.0);
+        let entry = |cell: &[(u64, f64)]| {
+            let (value, weight) = (VALUES.point((cell[0].0 >> 32) as u32), WEIGHTS.point(cell[0].0 as u32));
+            [segment, term, value, weight, cell.iter().map(|part| part.1).sum()]
+        };
+        Ok(cells.chunk_by(|a, b| a.0 == b.0).map(entry).collect::<Vec<_>>())
+    })?;
+    Ok(found.concat())
 }
 
 /// Sorts entries by segment and term, and adds up those of one cell.
@@ -76,18 +89,18 @@ pub fn compact(entries: &mut Vec<Entry>) {
 }
 
 /// A lower bound on each term's mean in each segment, from compact entries; 0 where there are none.
-/// `deltas` holds each term's error rate, and `largest_weights` a cap on its units' weights.
+/// `deltas` holds each term's error rate, and `largest_weight` caps every unit's weight.
 pub fn lower_bounds(
     workers: &Workers,
     entries: &[Entry],
     deltas: &[f64],
-    largest_weights: &[f64],
+    largest_weight: f64,
     anytime: bool,
 ) -> Result<Vec<f64>> {
     let found = workers.map(100 * entries.len(), entries.chunk_by(|a, b| a[..2] == b[..2]), |entries| {
         let (segment, term) = (entries[0][0] as usize, entries[0][1] as usize);
         // Splitting may have moved a weight up to the node above its cap.
-        let (node, share) = WEIGHTS.locate(largest_weights[term].min(1e100));
+        let (node, share) = WEIGHTS.locate(largest_weight.min(1e100));
         let mut points = Points::new(WEIGHTS.point(node + u32::from(share > 0.0)));
         entries.iter().for_each(|&[.., value, weight, count]| points.push(value * weight, weight, count));
         Ok((
