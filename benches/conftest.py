@@ -1,15 +1,13 @@
 """One fixture both checks agreement with a rival and times it."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from measure import best_time, peak_heap, print_table, readable
+from measure import PEERS, best_time, peak_heap, print_table, readable
 
-PEERS = Path(os.environ.get("OFFPOLICY_PEERS", Path(__file__).parents[1] / ".peers")) / "bin" / "python"
 ROWS = []
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 DATA = Path(os.environ.get("OFFPOLICY_DATA", Path(__file__).parents[2] / "shared" / "data"))
+PEERS = Path(os.environ.get("OFFPOLICY_PEERS", Path(__file__).parents[1] / ".peers")) / "bin" / "python"
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 

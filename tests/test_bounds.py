@@ -6,29 +6,16 @@ import oracles
 import pytest
 from logs import frame, log_of, numbers, weighted
 from offpolicy.risk import Band, Functional, ProbabilityBelow, Spectral, StepCDF
+from problems import band_covers, lognormal_weights, rare_clicks, rare_huge_weight
 from scipy.optimize import minimize
 
 FOUR = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.25)]
 
 
-def rare_huge_weight(rows, rng):
-    rare = rng.random(rows) < 1e-3
-    log, policy = weighted(np.where(rare, 300, 0.7 / 0.999), np.where(rare, 0, 1.0), reward_range=(0, 1))
-    return op.datasets.Problem(log, policy, StepCDF(np.array([0.0, 1]), np.array([0.3, 0.7])), 300)
-
-
-def rare_clicks(rows, rng):
-    heavy = rng.random(rows) < 0.1
-    clicks = rng.random(rows) < np.where(heavy, 0.0055, 0.00275)
-    rate = 0.82 * 0.0055 + 0.18 * 0.00275
-    log, policy = weighted(np.where(heavy, 8.2, 0.2), clicks)
-    return op.datasets.Problem(log, policy, StepCDF(np.array([0.0, 1]), np.array([1 - rate, rate])), 10)
-
-
 @pytest.mark.parametrize("capped", [False, True])
 @pytest.mark.parametrize("rows", [100, 2000])
 @pytest.mark.parametrize(
-    "make", [op.datasets.recommender, op.datasets.gridworld, rare_huge_weight, rare_clicks]
+    "make", [op.datasets.recommender, op.datasets.gridworld, rare_huge_weight, rare_clicks, lognormal_weights]
 )
 def test_bounds_and_bands_cover(make, rows, capped, rng):
     covered = []
@@ -38,14 +25,8 @@ def test_bounds_and_bands_cover(make, rows, capped, rng):
             problem.log, problem.policy, max_weight=problem.max_weight if capped else None
         )
         bounds, band = found.bounds([*FOUR, op.IQR(), op.CVaR(0.1, "upper")]), found.band()
-        points = problem.truth.quantile(np.linspace(0, 1, 200))
-        truth = problem.truth.cdf(points)
-        covered.append(
-            [
-                all(own.low <= problem.truth.statistic(name) <= own.high for name, own in bounds.items()),
-                np.all((band.lower(points) <= truth + 1e-9) & (truth - 1e-9 <= band.upper(points))),
-            ]
-        )
+        holds = all(own.low <= problem.truth.statistic(name) <= own.high for name, own in bounds.items())
+        covered.append([holds, band_covers(band, problem.truth)])
     assert np.mean(covered, 0).min() >= 0.95
 
 
@@ -213,10 +194,8 @@ def test_a_forecast_follows_the_drift(rng):
     covered = np.zeros(2)
     for _ in range(20):
         problem = op.datasets.drifting_recommender(3000, 0.25, rng=rng)
-        points = problem.truth.quantile(np.linspace(0.02, 0.98, 49))
-        truth = problem.truth.cdf(points)
         for index, order in enumerate((None, 0)):
             band = op.forecast(problem.log, problem.policy, order=order, resamples=300, rng=rng)
-            covered[index] += np.all((band.lower(points) <= truth) & (truth <= band.upper(points)))
+            covered[index] += band_covers(band, problem.truth)
     assert band.method == "approximate"
     assert covered[0] >= 16 and covered[1] == 0

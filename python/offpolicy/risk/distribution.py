@@ -140,7 +140,7 @@ class Distribution(Guaranteed):
             for own in (order[:cut], order[cut:])
         )
         edges = _core.key_point_band(
-            held_out, kept, setting.range, round(math.log(len(returns))), setting.delta, seed
+            held_out, kept, setting.range, int(math.log(len(returns))), setting.delta, seed
         )
         worst, best = (StepCDF(*edge, 1.0) for edge in edges)
         return Band(worst, best, self._steps(), "uno", 1 - setting.delta, self.diagnostics, setting.support)

@@ -2,12 +2,11 @@
 //! few key points. The points, their error rates and the truncations are tuned on held-out episodes.
 
 use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::band::Edge;
 
-const TUNING_STEPS: usize = 10_000;
+const TUNING_DRAWS: usize = 10_000;
 const TRUNCATIONS: usize = 8;
 
 /// A lower bound on a mean from `n` draws in `[0, ceiling]` with the given first two moments.
@@ -88,24 +87,15 @@ pub fn band(
         best.cdf().mean() - worst.cdf().mean()
     };
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let spread = |key: usize| range.0 + (range.1 - range.0) * (key + 1) as f64 / (key_count + 1) as f64;
-    let mut keys: Vec<Key> = (0..key_count).map(|key| Key { value: spread(key), share: 1.0 }).collect();
-    let mut least = area(&keys);
-    for _ in 0..TUNING_STEPS {
-        let mut trial = keys.clone();
-        let key = &mut trial[rng.random_range(0..key_count)];
-        let step: f64 = rng.sample(StandardNormal);
-        if rng.random() {
-            key.share = (key.share * step.exp()).clamp(1e-3, 1e3);
-        } else {
-            let reach = (range.1 - range.0) * 0.001f64.powf(rng.random());
-            key.value = (key.value + step * reach).clamp(range.0, range.1);
-        }
-        trial.sort_by(|a, b| a.value.total_cmp(&b.value));
-        let found = area(&trial);
-        if found <= least {
-            (keys, least) = (trial, found);
-        }
-    }
+    // The authors' search: the best of many draws of the gaps between keys, and of their error rates.
+    let draw = |_| {
+        let gaps: Vec<f64> = (0..=key_count).map(|_| rng.random()).collect();
+        let scale = (range.1 - range.0) / gaps.iter().sum::<f64>();
+        let values =
+            gaps[..key_count].iter().scan(range.0, |value, gap| (*value += scale * gap, Some(*value)).1);
+        let keys: Vec<Key> = values.map(|value| Key { value, share: rng.random() }).collect();
+        (area(&keys), keys)
+    };
+    let (_, keys) = (0..TUNING_DRAWS).map(draw).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     edges(&keys, &Sample::new(kept, &ceilings))
 }
