@@ -46,7 +46,7 @@ def rare_clicks(rows: int, rng: np.random.Generator) -> Problem:
 
 
 def rare_huge_weight(rows: int, rng: np.random.Generator) -> Problem:
-    """One row in a thousand weighs 300, and earns far less than the rest."""
+    """One row in a thousand weighs 300, and is clicked far less than the rest."""
     rare = rng.random(rows) < 1e-3
     clicks = rng.random(rows) < np.where(rare, 0.1, 0.6)
     return _problem(np.where(rare, 300, 0.7 / 0.999), clicks, _coin(0.3 * 0.1 + 0.7 * 0.6), 300)

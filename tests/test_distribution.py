@@ -99,6 +99,11 @@ def test_the_streamed_bootstrap_agrees(options, small_batches):
         )
 
 
+def test_a_constant_tail_is_resampled_exactly(rng):
+    found = op.distribution(*weighted(rng.exponential(size=9000), rng.random(9000) < 0.3))
+    assert np.unique(found.replicates([op.CVaR(0.25), op.CVaR(0.1, "upper")], 50, 0)[1]).tolist() == [0, 1]
+
+
 def test_users_statistics_by_hand():
     found = op.distribution(*weighted([1, 1, 1, 1], [0, 1, 2, 3]))
     assert found.statistic(ProbabilityBelow(2)) == 0.5

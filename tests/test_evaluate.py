@@ -92,6 +92,19 @@ def test_auto_follows_the_exact_concentration(spike, rng):
     assert op.evaluate(*weighted(np.ones(len(r)), r))["IPW"].method == expected
 
 
+@pytest.mark.parametrize(
+    ("rows", "light_rate", "heavy_rate"), [(10_000, 0.6, 0.1), (100_000, 0.6, 0.01), (100_000, 0.005, 0.005)]
+)
+def test_heavy_rows_without_a_click_do_not_hide(rows, light_rate, heavy_rate, rng):
+    covered = []
+    for _ in range(40):
+        heavy = rng.random(rows) < 1e-3
+        clicks = rng.random(rows) < np.where(heavy, heavy_rate, light_rate)
+        found = op.evaluate(*weighted(np.where(heavy, 300, 0.7 / 0.999), clicks), max_weight=300)
+        covered.append([own.low < 0.3 * heavy_rate + 0.7 * light_rate < own.high for own in found.estimates])
+    assert np.mean(covered, 0).min() >= 0.85
+
+
 def test_a_declared_cap_forbids_the_normal_interval_on_a_short_log():
     log = log_of(DATA, reward_range=(0, 1))
     assert [op.evaluate(log, "t", max_weight=cap)["IPW"].method for cap in (None, 100, 1000)] == [

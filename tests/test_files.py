@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import offpolicy as op
@@ -148,11 +149,21 @@ def test_a_bad_row_names_its_file(suffix, tmp_path, either_way):
     assert op.evaluate(log_of(tmp_path, bad_rows="skip"), "t").diagnostics.skipped_rows == 2
 
 
-def test_dates_order_steps(tmp_path):
-    (tmp_path / "log.csv").write_text(
-        "id,at,click,p,p_new\n1,2026-10-02 08:00,1,1,1\n1,2026-09-30 21:00,0,1,1\n"
-    )
-    assert values(tmp_path / "log.csv", episode="id", step="at", discount=0.5) == [0.5, 0.5]
+@pytest.mark.parametrize(
+    ("second", "first"),
+    [
+        ("2026-10-02 08:00", "2026-09-30 21:00"),
+        ("2026-10-02T08:00:00+09:00", "2026-10-01T21:00:00+00:00"),
+        ("02.10.2026", "30.09.2026"),
+        ("2 Oct 2026", "30 Sep 2026"),
+        ("October 2, 2026 08:00", "September 30, 2026 21:00"),
+        ("02/10/2026", "03/09/2026"),
+    ],
+)
+def test_dates_order_steps(second, first, tmp_path):
+    (path := tmp_path / "log.csv").write_text(f'id,at,click,p,p_new\n1,"{second}",1,1,1\n1,"{first}",0,1,1\n')
+    with pytest.raises(op.InputError, match="day and month") if "/" in first else nullcontext():
+        assert values(path, episode="id", step="at", discount=0.5) == [0.5, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -160,6 +171,7 @@ def test_dates_order_steps(tmp_path):
     [
         "1:-1:0.5 | a:2\n2:0:0.25 | b\n\n2:-0.5:0.5 tag| c\n",
         "shared | s\n0:-1:0.5 | a\n| b\n\n| a\n7:0:0.25 | b\n\nshared | s\n| a:1\n0:-0.5:0.5 | b\n",
+        "1:-1:0.5 | a\r2:0:0.25 | b\r2:-0.5:0.5 | c\r",
         "0:-1:0.5 | a\r\n| b\r\n\r\n| a\r\n0:0:0.25 | b\r\n\r\n\r\n| a\r\n0:-0.5:0.5 | b",
     ],
 )
@@ -168,6 +180,14 @@ def test_vowpal_wabbit_text(text, tmp_path, either_way):
     log = op.convert.from_vw(tmp_path / "log.vw")
     assert op.evaluate(log, op.Deterministic(1))["IPW"].value == pytest.approx(1 / 3)
     assert op.evaluate(log, op.Uniform(2))["SNIPW"].value == pytest.approx(1.5 / 4)
+
+
+def test_ids_and_policy_tables_as_people_save_them(tmp_path, either_way):
+    (tmp_path / "log.csv").write_text("item,click,p\ntea,1,0.5\n tea ,0,0.5\nmilk,1,0.5\n")
+    (tmp_path / "table.csv").write_text("ITEM;Probability;\ntea ;0,8;\nmilk;0,2;\n")
+    log = op.Log(tmp_path / "log.csv", reward="click", propensity="p", action="item", cluster="item")
+    found = op.evaluate(log, op.PolicyTable(tmp_path / "table.csv"))
+    assert (found["IPW"].value, found.diagnostics.units) == pytest.approx((2 / 3, 2))
 
 
 def test_dsjson(tmp_path):

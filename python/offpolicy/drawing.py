@@ -88,7 +88,7 @@ def cdfs(curves: Mapping[str, StepCDF], band: Band | None, ax: Any = None) -> An
             linewidth=0,
             label=label,
         )
-    ax.legend(loc="upper left")
+    ax.legend(loc="lower right" if next(iter(curves.values())).cdf((low + high) / 2) > 0.5 else "upper left")
     return ax
 
 
@@ -121,12 +121,16 @@ def ribbons(
 
 def bars(table: Table, ax: Any = None) -> Any:
     ax, name = axes(ax, table.plotted, rows=len(table.rows)), table.plotted
-    values = np.array(
-        [
-            [row[name], row.get(f"{name}_low", row[name]), row.get(f"{name}_high", row[name])]
-            for row in table.rows
-        ]
-    ).T
+    values = (
+        np.array(
+            [
+                [row[name], row.get(f"{name}_low", row[name]), row.get(f"{name}_high", row[name])]
+                for row in table.rows
+            ]
+        )
+        .reshape(-1, 3)
+        .T
+    )
     ax.barh(
         range(len(table.rows)),
         values[0],

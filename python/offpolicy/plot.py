@@ -51,7 +51,8 @@ def weights(log: Log, policy: Any, ax: Any = None) -> Any:
         edges,
         fill=True,
         alpha=0.5,
-        label=f"of episodes ({1 - counts.sum() / total:.0%} more have weight 0)",
+        label="of episodes"
+        + f" (another {1 - counts.sum() / total:.0%} have weight 0)" * int(counts.sum() < total),
     )
     ax.stairs(masses / (masses.sum() or 1), edges, color="C1", linewidth=1.5, label="of all weight")
     ax.set(xscale="log", title=drawing.effective_size(weighted.diagnostics))

@@ -56,7 +56,7 @@ def write_report(
     import jinja2
 
     table: Tabular = result.summary() if hasattr(result, "can_rank") else result
-    records = table._shown(None)[0] if table is not result else table.records()
+    records = table._shown(None)[0]
     found = getattr(result, "diagnostics", {})
     named = found if isinstance(found, dict) else {"value": found}
     columns = {

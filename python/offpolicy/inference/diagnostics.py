@@ -122,6 +122,23 @@ class Assessment:
         #: Nothing in the weights speaks against the normal interval.
         self.regular = self.centred & (self.units >= _UNITS_PER_CAP * caps)
 
+    @property
+    def value(self) -> Floats:
+        """The weighted mean return."""
+        return self._returns[..., MEAN]
+
+    @property
+    def reach(self) -> Floats:
+        """How far from that a logged return lies at most."""
+        return np.asarray(abs(self.seen - self.value[..., None]).max(2))
+
+    @np.errstate(all="ignore")
+    def heavy_rows(self, measured: Floats | None = None) -> tuple[Floats, Floats]:
+        """Σw⁴/(Σw²)² and the returns' variance: as measured, or else a bound and that of the heavy rows."""
+        squares = self._returns[..., DD]
+        bound, variance = self._returns[..., PEAK_SHARE] ** 2 / squares, self._returns[..., EE] / squares
+        return (bound, variance) if measured is None else (measured[0], np.maximum(measured[1], variance))
+
     def _hill(self, kept: int) -> Floats:
         count = min(kept, int(self.units[0, 0]) // 10)
         if count < 20:

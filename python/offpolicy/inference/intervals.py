@@ -18,6 +18,11 @@ METHODS = (None, "normal", "bootstrap", "percentile", "guaranteed", "anytime", "
 NONE, NORMAL, BOOTSTRAP, PERCENTILE, GUARANTEED, ANYTIME, APPROXIMATE, CRESSIE_READ = range(len(METHODS))
 #: The normal interval needs Σψ⁴/(Σψ²)² below this: no few units may carry the variance.
 MOST_CONCENTRATION = 0.02
+#: A heavy row with a zero influence hides from that rule. So the heaviest rows must also be enough to expect
+#: four extreme returns among them. If there are few, one such return may not move a value by a standard
+#: error.
+_EXTREMES_EXPECTED, _FEW_HEAVY_ROWS = 4, 500
+
 NOT_EXACT = (
     "needs true importance weights. These are estimated, smoothed or marginal, so nothing can be guaranteed."
 )
@@ -70,14 +75,14 @@ class Intervals:
         self.low, self.high, self.method[:] = centre - margin, centre + margin, NORMAL
 
     def _normal_holds(self) -> Flags:
-        regular, cells = self.weights.regular, self.design.cells
-        possible = (self.error > 0) & (self.high < np.inf) & (self.weights.units > 1 / MOST_CONCENTRATION)
-        if not regular.all():
-            possible &= np.column_stack(
-                [regular[:, cell.weightings].all(1) | (not cell.uses_weights) for cell in cells]
-            )
+        weights = self.weights
+        possible = (self.error > 0) & (self.high < np.inf) & (weights.units > 1 / MOST_CONCENTRATION)
+        # The first pass only bounds each concentration. A second settles the cells that it leaves open.
+        regular = self._weights_allow(*weights.heavy_rows())
+        if (possible & ~regular & self._weights_allow(0.0, 1.0)).any():
+            regular |= self._weights_allow(*weights.heavy_rows(self.passes.weight_spread(weights.value)))
+        possible &= regular
         holds: Flags = possible & (self._concentration < MOST_CONCENTRATION)
-        # The first pass only bounds the concentration. A second settles the cells that it leaves open.
         open_cells = np.flatnonzero((possible & ~holds).any(0))
         if len(open_cells) and (sums := self.passes.power_sums(open_cells.tolist())) is not None:
             with np.errstate(all="ignore"):
@@ -85,6 +90,19 @@ class Intervals:
                     sums[..., 2] < MOST_CONCENTRATION * sums[..., 0] ** 2
                 )
         return holds
+
+    @np.errstate(all="ignore")
+    def _weights_allow(self, concentration: Floats | float, variance: Floats | float) -> Flags:
+        """`concentration` is Σw⁴/(Σw²)², which is 1 over the number of heavy rows."""
+        weights, cells = self.weights, self.design.cells
+        extreme = concentration * weights.reach**2
+        allowed = weights.regular & (_EXTREMES_EXPECTED * extreme <= variance)
+        moves = np.where(concentration * _FEW_HEAVY_ROWS > 1, np.sqrt(extreme / weights.effective), 0)
+        # A cell has one, two or four weightings.
+        own = np.array([cell.weightings * (4 // len(cell.weightings)) for cell in cells])
+        is_value, uses_weights = np.array([(cell.is_value, cell.uses_weights) for cell in cells]).T
+        allowed = allowed[:, own].all(2) & ((moves[:, own[:, 0]] <= self.error) | ~is_value)
+        return np.asarray(allowed | ~uses_weights)
 
     def _bootstrap(self, resamples: int) -> None:
         terms, replicates, sums = self.passes.bootstrap(resamples)

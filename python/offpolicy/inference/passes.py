@@ -13,7 +13,7 @@ import numpy as np
 from .. import _core
 from .._types import Flags, Floats
 from ..engine.layout import Layout
-from ..engine.plan import Moments
+from ..engine.plan import DD, MEAN, Moments
 from ..errors import within_limit
 from ..sources import Batch, MemorySource
 from .cressie_read import cressie_read_limits
@@ -30,6 +30,9 @@ class Passes(Protocol):
 
     def power_sums(self, cells: Sequence[int]) -> Floats | None:
         """Σψ², Σψ³ and Σψ⁴ by segment and cell, if they can be had exactly."""
+
+    def weight_spread(self, centres: Floats) -> Floats | None:
+        """Σw⁴/(Σw²)² and the returns' plain variance around `centres`: (2, segments, weightings)."""
 
     def bootstrap(self, resamples: int) -> tuple[list[int], Floats, Floats]:
         """The terms resampled; their replicates (segments, resamples, terms, 2); each cell's power sums."""
@@ -63,6 +66,15 @@ class LogPasses:
 
         total: Floats = self.reader.reduce(plan.fields, sums, operator.add)
         return total.reshape(len(lines), len(cells), 3)
+
+    def weight_spread(self, centres: Floats) -> Floats:
+        plan, terms = self.reader.plan(), []
+        for (s, basis), centre in zip(self.designer.bases, centres.T, strict=True):
+            gap = basis.returns - s.per_segment(centre)
+            terms.append([plan.term(s.mean(1.0, basis.weight * basis.weight)), plan.term(s.mean(gap * gap))])
+        found = self.reader.summarize(plan).terms[:, terms]
+        # Squares that underflow leave no concentration, which must not pass for a low one.
+        return np.array([np.where(found[:, :, 0, DD] > 0, found[:, :, 0, DD], 1), found[:, :, 1, MEAN]])
 
     def bootstrap(self, resamples: int) -> tuple[list[int], Floats, Floats]:
         plan, segments, seed = self.plan, self.reader.segment_count, self.reader.seed

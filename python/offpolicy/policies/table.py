@@ -10,10 +10,11 @@ from .. import _core
 from .._types import Floats, Indices
 from ..engine.expr import Expr, Input, column
 from ..engine.layout import Layout
-from ..errors import InputError, one_of
+from ..errors import InputError, one_of, suggestion
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field, open_source
 from ..sources.ids import Index, distinct, factorize
+from ..sources.source import plain_name
 from .base import SUM_TOLERANCE, Choices, Chooser, Policy
 
 
@@ -54,10 +55,11 @@ class PolicyTable(Policy):
         self.unlisted = unlisted
         field = Field(probability, "the policy table's probability")
         source = open_source(frame, field)
+        # A text file's nameless columns are an index, or follow a trailing separator.
         self._fields = {
             name: Field(name, "the policy table's key")
             for name in source.names
-            if name != source.resolve(field)
+            if name != source.resolve(field) and not name.startswith(" (column ")
         }
         if not self._fields:
             raise InputError("The policy table needs a column of actions.")
@@ -85,19 +87,23 @@ class PolicyTable(Policy):
     def _join(self, log: Log) -> tuple[str, Field, dict[str, Field]]:
         """The table's action column, the log's, and the log's field for each other key."""
         roles = {"action": log.action, "position": log.position}
-        roles |= {
-            field.column: field for field in roles.values() if field is not None and field.column is not None
-        }
-        keys = {
-            name: roles.get(name) or (Field(name, "the policy's key") if log.source.has(name) else None)
-            for name in self.columns
-        }
+        roles |= {plain_name(field.column): field for field in roles.values() if field and field.column}
+        names = {plain_name(str(name)): name for name in log.source.names}
+
+        def match(name: str) -> Field | None:
+            own = name if name in log.source.names else names.get(plain_name(name))
+            return roles.get(plain_name(name)) or (None if own is None else Field(own, "the policy's key"))
+
+        keys = {name: match(name) for name in self.columns}
         unmatched = [name for name, field in keys.items() if field is None]
         actions = [name for name, field in keys.items() if field is log.action is not None]
         if log.action is not None and not actions and len(unmatched) == 1:
             actions, keys[unmatched.pop()] = unmatched[:], log.action
         for name in unmatched:
-            log.source.resolve(Field(name, "the policy table's key"))
+            raise InputError(
+                f"The policy table's column {name!r} counts as a key, but the log has no such column. "
+                f"Drop or rename it. {suggestion(name, log.source.names)}"
+            )
         # With no action declared, it is the key over which the probabilities sum to 1.
         actions = actions or [name for name in keys if log.action is None and self._sums(name)[1].all()]
         if not actions:

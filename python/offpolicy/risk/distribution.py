@@ -25,7 +25,7 @@ from .in_memory import Sorted
 from .statistics import Statistic, listed
 from .streamed import Streamed
 
-_HELD_OUT = 0.05
+_HELD_OUT, _MOST_HELD_OUT = 0.05, 20_000
 
 
 class Distribution(Guaranteed):
@@ -133,7 +133,7 @@ class Distribution(Guaranteed):
         returns, weights = self._weighted.collect(exponent=0.0)[:2]
         order, cut = (
             np.random.default_rng(seed).permutation(len(returns)),
-            math.ceil(_HELD_OUT * len(returns)),
+            min(math.ceil(_HELD_OUT * len(returns)), _MOST_HELD_OUT),
         )
         held_out, kept = (
             _core.sort_pairs(returns[own], np.minimum(weights[own], 1e100))

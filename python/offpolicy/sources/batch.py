@@ -100,7 +100,11 @@ class Batch:
             from .text import parse_times
 
             numbers = parse_times(values).to_numpy()
-        self.require(np.isfinite(numbers), field, "must be a number, or a date with the year first")
+        self.require(
+            np.isfinite(numbers),
+            field,
+            "must be a number, or a date whose day and month cannot be mixed up, such as 2027-01-31",
+        )
         # Nanoseconds since 1970 need more digits than a float has; their differences do not.
         huge = numbers.dtype == np.int64 and self._positions is None and abs(numbers[0]) > 2**53
         return np.ascontiguousarray(numbers - numbers.min() if huge else numbers, np.float64)

@@ -11,6 +11,7 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 from typing import IO, Any
 
 import numpy as np
@@ -18,14 +19,16 @@ import polars as pl
 
 from ..errors import InputError
 from .batch import Field
-from .files import FileSource, is_remote, plain_name, scan_each
+from .files import FileSource, is_remote, scan_each
 from .options import Files
+from .source import plain_name
 from .text import decimal_mark
 
 LONGEST_LINE = 1 << 22
 _HEAD_LINES = 200
 _SURPLUS = "\0surplus"
 _RAGGED = "(a row with more cells than the header)"
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
 _TOTALS = re.compile(r"(grand |sub)?totals?|sum|average|mean", re.IGNORECASE)
 _NOT_UTF8 = (
     "is not UTF-8 text. Name its encoding with Files(path, encoding=…) (--encoding on the command line)."
@@ -37,7 +40,7 @@ class _Header:
     lines_above: int
     separator: str
     names: list[str]
-    cells_below: list[str]
+    rows_below: list[list[str]]
 
 
 def _open_text(path: str, encoding: str) -> IO[str]:
@@ -78,9 +81,7 @@ def _find_header(path: str, lines: list[str], separators: str, anchor: str | Non
         raise InputError(f"The log is empty: {path!r} has no header.")
     *_, negated, _, mark = max(candidates)
     rows = tables[mark][-negated:]
-    return _Header(
-        -negated, mark, [name.strip() for name in rows[0]], [cell for row in rows[1:] for cell in row]
-    )
+    return _Header(-negated, mark, [name.strip() for name in rows[0]], rows[1:])
 
 
 class DelimitedSource(FileSource):
@@ -92,9 +93,8 @@ class DelimitedSource(FileSource):
         self._spelling: dict[str, str] = {}
         self._in_files: set[str] = set()
         super().__init__(paths, lambda: scan_each(paths, lambda path: self._scan(path, files, anchor)))
-        marks = {
-            decimal_mark(pl.Series(header.cells_below, dtype=pl.String)) for header in self._headers.values()
-        } - {None}
+        cells = ([cell for row in header.rows_below for cell in row] for header in self._headers.values())
+        marks = {decimal_mark(pl.Series(own, dtype=pl.String)) for own in cells} - {None}
         if len(marks) > 1 and files.decimal is None:
             raise InputError(
                 "Some of these files have decimal commas and others decimal points. Read them apart."
@@ -136,13 +136,19 @@ class DelimitedSource(FileSource):
             glob=is_remote(readable),
             storage_options=files.storage_options,
         )
-        # An unquoted separator shifts the cells after it. Spoiling the anchor makes that a bad row.
-        fits = pl.nth(len(names)).fill_null("") == ""
-        return frame.with_columns(
-            pl.when(fits).then(pl.nth(place)).otherwise(pl.lit(_RAGGED)).alias(name)
-            for place, name in enumerate(names)
-            if plain_name(name) == plain_name(anchor or names[0])
-        ).drop(_SURPLUS)
+
+        def cleaned(place: int, name: str) -> pl.Expr:
+            # Padding must not split an id. Fractions are no ids, and trimming them would cost time.
+            has_fractions = any(
+                _FRACTION.fullmatch(cell) for row in header.rows_below[:9] for cell in row[place : place + 1]
+            )
+            cell = pl.nth(place) if has_fractions else pl.nth(place).str.strip_chars()
+            if plain_name(name) == plain_name(anchor or names[0]):
+                # An unquoted separator shifts the cells after it. Spoiling the anchor makes that a bad row.
+                cell = pl.when(pl.nth(len(names)).fill_null("") == "").then(cell).otherwise(pl.lit(_RAGGED))
+            return cell.alias(name)
+
+        return frame.select(starmap(cleaned, enumerate(names)))
 
     def _unique(self, names: list[str]) -> list[str]:
         """Spells each column as the first file does.

@@ -16,7 +16,7 @@ import polars as pl
 from ..errors import InputError, one_of
 from .batch import Field
 from .options import Files
-from .source import Source
+from .source import Source, plain_name
 from .stream import LazySource
 
 FILE = "\0file"
@@ -137,11 +137,6 @@ def _format_of(path: str) -> str | None:
     return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
 
 
-def plain_name(name: str) -> str:
-    """A header without the differences that people do not mean."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 class FileSource(LazySource):
     """Names each bad row's file, and forgives the case and spacing of headers."""
 
@@ -158,7 +153,10 @@ class FileSource(LazySource):
         files = repr(self.paths[0]) + (
             f" or one of {len(self.paths) - 1} more files" if len(self.paths) > 1 else ""
         )
-        return f"Cannot read {files}: {(str(error).strip() or repr(error)).splitlines()[0]}"
+        cause = (str(error).strip() or repr(error)).splitlines()[0]
+        if re.search("json|at character", cause, re.IGNORECASE):
+            cause += ". Each line must be one JSON object, with no NaN, comment or trailing comma."
+        return f"Cannot read {files}: {cause}"
 
     @cached_property
     def is_small(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +23,11 @@ Merge = Callable[[T, T], T]
 
 #: After a bad row, this long goes to counting the others.
 _COUNTING_SECONDS = 2.0
+
+
+def plain_name(name: str) -> str:
+    """A header without the differences that people do not mean."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 class Piece(NamedTuple):

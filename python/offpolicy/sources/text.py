@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import polars as pl
 
 from ..errors import InputError
 
+_NAMED_MONTHS = ("%d %B %Y", "%d-%B-%Y", "%B %d, %Y")
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -56,12 +59,14 @@ def parse_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
 
 
 def parse_times(text: pl.Series) -> pl.Series:
-    """Microseconds since 1970, with null for what is no date. Only a leading year is beyond doubt."""
+    """Microseconds since 1970, with null for what is no date. 01/02/2027 could be either, so it is none."""
     text = text.cast(pl.String).str.strip_chars()
-    text = (
-        text.to_frame().select(pl.when(pl.first().str.contains(r"^\d{4}[-/.]")).then(pl.first())).to_series()
-    )
-    try:
-        return text.str.to_datetime(time_unit="us", time_zone="UTC", strict=False).to_physical()
-    except pl.exceptions.ComputeError:
-        return text.clear(len(text)).cast(pl.Int64)
+    # Polars infers the forms with the year first, and with dots and the day first.
+    is_inferred = text.head(1).str.contains(r"^(\d{4}[-/.]|\d\d?\.\d\d?\.\d{4})").any()
+    forms = [None] if is_inferred else [day + time for day in _NAMED_MONTHS for time in ("", " %R", " %T")]
+    for form in forms:
+        with suppress(pl.exceptions.ComputeError):
+            times = text.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
+            if times[0] is not None:
+                return times.to_physical()
+    return text.clear(len(text)).cast(pl.Int64)

@@ -14,7 +14,10 @@ _LINE = pl.col("line")
 
 
 def _lines(path: str) -> pl.LazyFrame:
-    return pl.scan_lines(path, glob=False).select(_LINE.str.strip_chars(" \t\r\ufeff"))
+    lines = (
+        pl.scan_lines(path, glob=False).select(_LINE.str.strip_suffix("\r").str.split("\r")).explode("line")
+    )
+    return lines.select(_LINE.str.strip_chars(" \t\ufeff"))
 
 
 def scan_text(path: str) -> pl.LazyFrame:

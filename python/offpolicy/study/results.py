@@ -286,7 +286,9 @@ class Study(Tabular):
             for name in own
             if name not in _QUALITY
         )
-        names |= dict.fromkeys((column, "task") for column in range(len(self.estimators)))
+        names |= dict.fromkeys(
+            (column, "task") for column in range(len(self.estimators)) if len(self.truths) > 1
+        )
         rows: list[dict[str, Any]] = []
         for column, name in names:
             values, errors = self._hyperparameter(self.estimators[column], name)

@@ -31,6 +31,9 @@ class _SavedPasses:
     def power_sums(self, cells: Sequence[int]) -> None:
         return None
 
+    def weight_spread(self, centres: Floats) -> None:
+        return None
+
     def bootstrap(self, resamples: int) -> tuple[list[int], Floats, Floats]:
         if "replicates" not in self.arrays:
             raise InputError("This summary has no bootstrap replicates. Make it with summarize(resamples=…).")

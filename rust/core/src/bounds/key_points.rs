@@ -1,45 +1,28 @@
 //! The band of Chandak et al. (2021): truncated empirical-Bernstein bounds (Thomas et al. 2015) at a
 //! few key points. The points, their error rates and the truncations are tuned on held-out episodes.
 
-use rand::{RngExt, SeedableRng};
+use std::array::from_fn;
+
+use rand::{Rng, RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::band::Edge;
 
-const TUNING_DRAWS: usize = 10_000;
-const TRUNCATIONS: usize = 8;
+const TUNING_STEPS: usize = 10_000;
+/// As in the authors' code, the truncation is the best of this many random ones.
+const TRUNCATIONS: usize = 100;
 
 /// A lower bound on a mean from `n` draws in `[0, ceiling]` with the given first two moments.
-fn empirical_bernstein([mean, square]: [f64; 2], ceiling: f64, n: f64, delta: f64) -> f64 {
-    let log = (2.0 / delta).ln();
+/// `log` is `ln(2/δ)`.
+fn empirical_bernstein([mean, square]: [f64; 2], ceiling: f64, n: f64, log: f64) -> f64 {
     mean - 7.0 * ceiling * log / (3.0 * (n - 1.0))
         - (2.0 * log * (square - mean * mean).max(0.0) / (n - 1.0)).sqrt()
 }
 
-/// Sorted returns, with running sums of their weights under each truncation.
-struct Sample<'a> {
-    values: &'a [f64],
-    sums: Vec<Vec<[f64; 2]>>,
-}
-
-impl<'a> Sample<'a> {
-    fn new([values, weights]: [&'a [f64]; 2], ceilings: &[f64]) -> Self {
-        let running = |&ceiling: &f64| {
-            let add = |sums: &mut [f64; 2], w: &f64| {
-                *sums = [sums[0] + w.min(ceiling), sums[1] + w.min(ceiling).powi(2)];
-                Some(*sums)
-            };
-            std::iter::once([0.0; 2]).chain(weights.iter().scan([0.0; 2], add)).collect()
-        };
-        Self { values, sums: ceilings.iter().map(running).collect() }
-    }
-
-    /// The moments of `min(w, ceiling)` on the returns at or below `key`, then on those above it.
-    fn moments(&self, key: f64, truncation: usize) -> [[f64; 2]; 2] {
-        let (sums, n) = (&self.sums[truncation], self.values.len());
-        let below = sums[self.values.partition_point(|&value| value <= key)];
-        [below, [sums[n][0] - below[0], sums[n][1] - below[1]]].map(|sums| sums.map(|sum| sum / n as f64))
-    }
+/// Adds a truncated weight's share to the first two moments of a sample of `n`.
+fn add([mean, square]: [f64; 2], weight: f64, n: usize) -> [f64; 2] {
+    [mean + weight / n as f64, square + weight * weight / n as f64]
 }
 
 #[derive(Clone, Copy)]
@@ -58,44 +41,67 @@ pub fn band(
     delta: f64,
     seed: u64,
 ) -> [Edge; 2] {
-    let largest = held_out[1].iter().copied().fold(1.0, f64::max);
-    let ceilings: Vec<f64> =
-        (1..=TRUNCATIONS).map(|step| largest.powf(step as f64 / TRUNCATIONS as f64)).collect();
-    let (tuning, n) = (Sample::new(held_out, &ceilings), kept[0].len() as f64);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let largest = held_out[1].iter().copied().fold(0.0, f64::max);
+    let ceilings: [f64; TRUNCATIONS] = from_fn(|_| largest * rng.random::<f64>());
+    let (rows, n) = (held_out[0].len(), kept[0].len());
+    let mut running = vec![[[0.0; 2]; TRUNCATIONS]];
+    for (row, weight) in held_out[1].iter().enumerate() {
+        running.push(from_fn(|c| add(running[row][c], weight.min(ceilings[c]), rows)));
+    }
+    // The best bound that the held-out episodes forecast, at or below a key or above it; and its truncation.
+    let forecast = |key: f64, above: bool, log: f64| {
+        let (below, all) = (&running[held_out[0].partition_point(|&value| value <= key)], &running[rows]);
+        let moments = |c: usize| if above { from_fn(|k| all[c][k] - below[c][k]) } else { below[c] };
+        let bounds = (0..TRUNCATIONS)
+            .map(|c| (empirical_bernstein(moments(c), ceilings[c], n as f64, log), ceilings[c]));
+        bounds.fold((0.0, 0.0), |best, own| if own.0 > best.0 { own } else { best })
+    };
     // The error rates are scaled to sum to delta, whatever the search does.
-    let edges = |keys: &[Key], sample: &Sample| {
+    let edges = |keys: &[Key], bound: &dyn Fn(f64, bool, f64) -> f64| {
         let total: f64 = keys.iter().map(|key| 2.0 * key.share).sum();
-        let claim = |key: &Key, side: usize| {
-            let bound = |sample: &Sample, truncation: usize| {
-                empirical_bernstein(
-                    sample.moments(key.value, truncation)[side],
-                    ceilings[truncation],
-                    n,
-                    delta * key.share / total,
-                )
-            };
-            let forecasts = (0..TRUNCATIONS).map(|truncation| (bound(&tuning, truncation), truncation));
-            (key.value, bound(sample, forecasts.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |best| best.1)))
-        };
+        let claim =
+            |key: &Key, above| (key.value, bound(key.value, above, (2.0 * total / (delta * key.share)).ln()));
         [
-            Edge::from_claims(keys.iter().rev().map(|key| claim(key, 1)), range.0, true),
-            Edge::from_claims(keys.iter().map(|key| claim(key, 0)), range.1, false),
+            Edge::from_claims(keys.iter().rev().map(|key| claim(key, true)), range.0, true),
+            Edge::from_claims(keys.iter().map(|key| claim(key, false)), range.1, false),
         ]
     };
-    let area = |keys: &[Key]| {
-        let [worst, best] = edges(keys, &tuning);
+    let keys = tuned(key_count, range, &mut rng, |keys| {
+        let [worst, best] = edges(keys, &|key, above, log| forecast(key, above, log).0);
         best.cdf().mean() - worst.cdf().mean()
-    };
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    // The authors' search: the best of many draws of the gaps between keys, and of their error rates.
-    let draw = |_| {
-        let gaps: Vec<f64> = (0..=key_count).map(|_| rng.random()).collect();
-        let scale = (range.1 - range.0) / gaps.iter().sum::<f64>();
-        let values =
-            gaps[..key_count].iter().scan(range.0, |value, gap| (*value += scale * gap, Some(*value)).1);
-        let keys: Vec<Key> = values.map(|value| Key { value, share: rng.random() }).collect();
-        (area(&keys), keys)
-    };
-    let (_, keys) = (0..TUNING_DRAWS).map(draw).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-    edges(&keys, &Sample::new(kept, &ceilings))
+    });
+    edges(&keys, &|key, above, log| {
+        let (ceiling, cut) = (forecast(key, above, log).1, kept[0].partition_point(|&value| value <= key));
+        let weights = if above { &kept[1][cut..] } else { &kept[1][..cut] };
+        let moments = weights.iter().fold([0.0; 2], |moments, weight| add(moments, weight.min(ceiling), n));
+        empirical_bernstein(moments, ceiling, n as f64, log)
+    })
+}
+
+/// Changes one key at a time, and keeps each change that does not enlarge the `area`.
+fn tuned(
+    count: usize,
+    (low, high): (f64, f64),
+    rng: &mut impl Rng,
+    area: impl Fn(&[Key]) -> f64,
+) -> Vec<Key> {
+    let evenly = |key: usize| Key { value: low + (high - low) * key as f64 / (count + 1) as f64, share: 1.0 };
+    let mut keys: Vec<Key> = (1..=count).map(evenly).collect();
+    let mut least = area(&keys);
+    for _ in 0..TUNING_STEPS {
+        let mut trial = keys.clone();
+        let (key, step) = (&mut trial[rng.random_range(0..count)], rng.sample::<f64, _>(StandardNormal));
+        if rng.random() {
+            key.share = (key.share * step.exp()).clamp(1e-3, 1e3);
+        } else {
+            key.value = (key.value + step * (high - low) * 0.001f64.powf(rng.random())).clamp(low, high);
+        }
+        trial.sort_by(|a, b| a.value.total_cmp(&b.value));
+        let found = area(&trial);
+        if found <= least {
+            (keys, least) = (trial, found);
+        }
+    }
+    keys
 }

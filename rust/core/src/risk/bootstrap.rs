@@ -171,9 +171,12 @@ impl Tiled<'_> {
             Statistic::Variance => (self.sums[2] / self.sums[0] - shift * shift).max(0.0),
             Statistic::Quantile(level) => self.walk(level).0,
             Statistic::Range(low, high) => self.walk(high).0 - self.walk(low).0,
-            Statistic::Cvar { alpha, upper: false } => self.centre + self.walk(alpha).1 / alpha,
-            Statistic::Cvar { alpha, upper: true } => {
-                self.centre + (shift - self.walk(1.0 - alpha).1) / alpha
+            Statistic::Cvar { alpha, upper } => {
+                let (quantile, below) = self.walk(Statistic::boundary(alpha, upper));
+                let mean = self.centre + if upper { shift - below } else { below } / alpha;
+                // Rounding must not carry a constant tail's mean off its value.
+                let (first, last) = (self.cdf.values[0], self.cdf.values[self.cdf.values.len() - 1]);
+                if upper { mean.max(quantile).min(last) } else { mean.max(first).min(quantile) }
             }
             Statistic::Entropy => unreachable!("entropy is resampled by counts"),
         }
