@@ -120,6 +120,20 @@ def test_damage_anywhere_is_refused_or_harmless(tmp_path, rng):
     assert refused > 550
 
 
+@pytest.mark.parametrize("member", ["header.json", "moments.f64"])
+def test_an_edited_archive_is_refused(member, tmp_path):
+    with (
+        zipfile.ZipFile(SAVED / "version-1.summary") as old,
+        zipfile.ZipFile(tmp_path / "edited", "w") as new,
+    ):
+        for name in old.namelist():
+            content = old.read(name)
+            edited = content.replace(b'"tail": 0', b'"tail": 9') if name == "header.json" else content[::-1]
+            new.writestr(name, edited if name == member else content)
+    with pytest.raises(op.InputError, match="changed since it was saved"):
+        op.Summary.load(tmp_path / "edited")
+
+
 def test_other_files_are_named_for_what_they_are(tmp_path):
     with pytest.raises(op.InputError, match="holds an offpolicy study, not a summary"):
         op.Summary.load(SAVED / "version-1.study")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import json
 import os
 import secrets
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,16 +39,19 @@ def write_atomically(path: PathLike, content: bytes) -> None:
             draft.unlink()
 
 
+def _digest(members: Iterable[bytes]) -> bytes:
+    return hashlib.sha256(b"".join(members)).hexdigest().encode()
+
+
 def save(path: PathLike, kind: str, document: dict[str, Any], arrays: dict[str, Floats]) -> None:
+    shapes = {name: array.shape for name, array in arrays.items()}
+    header = {"format": f"offpolicy {kind}", "version": VERSION, "arrays": shapes, **document}
+    members = {"header.json": json.dumps(header).encode()}
+    members |= {f"{name}.f64": array.astype("<f8").tobytes() for name, array in arrays.items()}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        shapes = {name: array.shape for name, array in arrays.items()}
-        archive.writestr(
-            "header.json",
-            json.dumps({"format": f"offpolicy {kind}", "version": VERSION, "arrays": shapes, **document}),
-        )
-        for name, array in arrays.items():
-            archive.writestr(f"{name}.f64", array.astype("<f8").tobytes())
+        for name, content in {**members, "sha256": _digest(members.values())}.items():
+            archive.writestr(name, content)
     write_atomically(path, buffer.getvalue())
 
 
@@ -71,8 +75,11 @@ def loading(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[st
                 raise InputError(
                     f"{name} has format version {document['version']}. Upgrade offpolicy to read it."
                 )
+            members = {key: archive.read(f"{key}.f64") for key in document["arrays"]}
+            if archive.read("sha256") != _digest([archive.read("header.json"), *members.values()]):
+                raise ValueError("it has been changed since it was saved")
             arrays = {
-                key: np.frombuffer(archive.read(f"{key}.f64"), "<f8", -1).astype(np.float64).reshape(shape)
+                key: np.frombuffer(members[key], "<f8").astype(np.float64).reshape(shape)
                 for key, shape in document["arrays"].items()
             }
         yield document, arrays

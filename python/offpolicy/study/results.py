@@ -138,10 +138,7 @@ class Study(Tabular):
                 for name in ("details", "failures")
             }
             typed |= {name: document[name] for name in _HEADER}
-            study = cls(**{**arrays, **typed})
-            if study._errors().shape != (study.done.sum(), len(study.estimators)):
-                raise ValueError("its header does not fit its arrays")
-        return study
+            return cls(**{**arrays, **typed})
 
     def _errors(self, truths: Floats | None = None) -> Floats:
         gaps = (

@@ -6,14 +6,11 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import storage
 from .._types import Floats
 from ..describe import decode_label, encode_label
 from ..engine.plan import Moments, Shape
 from ..inference.design import Cell, Design, Leaf, Weighting
-from ..inference.passes import TESTS
 from ..inference.ranges import ReturnRange
 
 
@@ -56,7 +53,7 @@ class Contents:
                 for name, kind in (("cells", Cell), ("weightings", Weighting), ("leaves", Leaf))
             }
             formulas = [(terms, pairs, list(map(tuple, steps))) for terms, pairs, steps in shape["formulas"]]
-            contents = cls(
+            return cls(
                 **{
                     name: document[name]
                     for name in ("setup", "parts", "skipped_rows", "is_grouped", "is_disjoint")
@@ -74,36 +71,6 @@ class Contents:
                 ranges=[ReturnRange(*own) for own in document["ranges"]],
                 arrays=arrays,
             )
-            contents._verify()
-        return contents
-
-    def _verify(self) -> None:
-        """The archive's checksums catch damage. This catches a header that does not fit its arrays."""
-        segments, arrays, cells = len(self.segments or [0]), self.arrays, len(self.design.cells)
-        fits = (
-            len(self.moments.lines) == segments
-            and len(self.shape.formulas) == cells
-            and len(self.ranges) == len(self.design.weightings)
-        )
-        places = arrays["sketches"][:, :2]
-        fits &= arrays["sketches"].shape[1] == 5 and bool(
-            np.all((places >= 0) & (places < [segments, TESTS * len(self.design.leaves)]))
-        )
-        if "replicates" in arrays:
-            fits &= arrays["replicates"].shape == (
-                segments,
-                self.setup["resamples"],
-                len(self.shape.estimated_terms),
-                2,
-            )
-            fits &= arrays["power_sums"].shape == (segments, cells, 3)
-        if "edges" in arrays:
-            bins = len(arrays["edges"]) + 1
-            fits &= len(arrays["bins"]) == 6 * bins and bool(
-                np.isin(arrays["cells"].reshape(-1, 4)[:, 0], np.arange(bins)).all()
-            )
-        if not fits:
-            raise ValueError("its header does not fit its arrays")
 
 
 def plain(value: Any) -> Any:
