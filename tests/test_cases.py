@@ -31,7 +31,9 @@ def test_the_weight_includes_the_target():
 
 def test_each_resample_is_normalised():
     log, policy = weighted([0.2, 0.2, 1.8, 1.8], np.ones(4))
-    found = op.evaluate(log, policy, interval="bootstrap", confidence=0.9999, rng=0)["SNIPW"]
+    found = op.evaluate(log, policy, interval="bootstrap", confidence=0.9999, resamples=30_000, rng=0)[
+        "SNIPW"
+    ]
     assert (found.low, found.high, found.method) == (1, 1, "percentile")
     assert np.all(op.distribution(log, policy).replicates([op.Mean()], 500, 0)[1] == 1)
 

@@ -47,13 +47,15 @@ def test_estimators_policies_metrics_and_segments(run):
     pl.DataFrame({"a": range(4), "probability": [0.1, 0.2, 0.3, 0.4]}).write_csv("table.csv")
     policies = {"table": op.PolicyTable("table.csv"), "flat": op.Uniform(4)}
     log = log_of(DATA, reward={"r": "r", "r/click": op.Ratio("r", "click")})
-    expected = op.evaluate(log, policies, [op.IPW(clip=2), op.DR(op.Predictions("q", "v"))], by="country")
+    expected = op.evaluate(log, policies, [op.IPW(clip=2), op.SNIPW()], by="country")
     flags = (
         "--reward r/click --action a --policy table=table.csv --policy flat=uniform:4 --by "
         "country --format json"
     )
-    found = run(f"evaluate {LOG} {flags} --estimator 'ipw(clip=2)' --estimator DR --predictions q v")
+    found = run(f"evaluate {LOG} {flags} --estimator 'ipw(clip=2)' --estimator SNIPW")
     assert printed(found) == pytest.approx(numbers(expected))
+    given = run(f"evaluate {LOG} --policy t --estimator DM --predictions q v --format json")
+    assert printed(given)[0][0] == pytest.approx(DATA["v"].mean())
     fitted = run(f"evaluate {LOG} --action a --context x --policy uniform:4 --model linear --format json")
     assert printed(fitted)[2][0] == pytest.approx(0.5, abs=0.02)
 
@@ -75,6 +77,8 @@ def test_compare_gates_a_pipeline(run):
     run(f"{flags} --policy bad=deterministic:0 --require better", 4)
     run(f"{flags} --policy bad=deterministic:0 --require any-better")
     run(f"{flags} --policy bad=deterministic:0 --baseline good --require not-worse", 4)
+    run(f"compare {LOG} --policy 0.9 --require not-worse", 4)
+    run(f"{flags} --interval none --require not-worse", 2)
 
 
 def test_ieoe(run, rng):

@@ -71,7 +71,11 @@ def spread(request):
 def test_estimates_agree_with_memory(spread, options):
     def result(data):
         log = log_of(data, **options)
-        estimators = [op.IPW(), op.SNIPW(per_decision=True), op.DR(op.Predictions("q", "v"))]
+        estimators = [
+            op.IPW(),
+            op.SNIPW(per_decision=True),
+            op.DR(op.Predictions("q", {"dense": "v", "flat": "q0"})),
+        ]
         return numbers(
             op.evaluate(
                 log, {"dense": POLICY, "flat": op.Uniform(4)}, estimators, interval="normal", by="country"

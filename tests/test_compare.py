@@ -77,3 +77,14 @@ def test_selection_scores_by_hand():
     assert [op.selection.regret(estimates, truths, k) for k in (1, 2, 3)] == [4, 1, 0]
     assert op.selection.rank_correlation(estimates, truths) == pytest.approx(-1)
     assert op.selection.sharpe_ratio(estimates, truths, 2, logger_value=2) == pytest.approx(2 / np.sqrt(4.5))
+
+
+def test_a_cap_narrows_a_lift_on_rare_clicks(rng):
+    action = rng.integers(34, size=300_000)
+    clicks = rng.random(300_000) < np.where(action, 0.005, 0.002)
+    capped, plain = (
+        op.compare(op.Log(reward=clicks, propensity=given, action=action), {"a": op.Deterministic(0)})["a"]
+        for given in (1 / 34, np.full(300_000, 1 / 34))
+    )
+    assert capped.low < 33 / 34 * -0.003 < capped.high < plain.high / 10
+    assert plain.more_data < 20

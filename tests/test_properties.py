@@ -156,10 +156,10 @@ def test_extreme_input_is_refused_flagged_or_answered(interval, structure, rows,
     rewards, propensity, policy = np.array(rows).T
     options = {structure: np.arange(len(rows)) // 2} if structure else {}
     calls = [
-        lambda log: op.evaluate(log, policy, interval=interval, confidence=confidence, resamples=2),
+        lambda log: op.evaluate(log, policy, interval=interval, confidence=confidence, resamples=200),
         lambda log: op.compare(log, {"a": policy}, relative=True, interval=interval, confidence=confidence),
         lambda log: op.distribution(log, policy).bounds(
-            FOUR, method=interval, confidence=confidence, resamples=2
+            FOUR, method=interval, confidence=confidence, resamples=200
         ),
         lambda log: op.distribution(log, policy).band(confidence=confidence).bounds(FOUR),
     ]

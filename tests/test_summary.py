@@ -153,10 +153,10 @@ def saved_log(rewards):
 
 
 def test_a_version_1_summary_opens_and_merges():
-    """The file holds `summarize(saved_log([1, 1, 0, 1]), "t", resamples=20, edges="data")`."""
+    """The file holds `summarize(saved_log([1, 1, 0, 1]), "t", resamples=50, edges="data")`."""
     old = op.Summary.load(SAVED / "version-1.summary")
     assert numbers(old.evaluate())[:, 0] == pytest.approx([0.75, 0.6])
-    total = old + op.summarize(saved_log([0, 0, 0, 1]), "t", resamples=20, edges=old)
+    total = old + op.summarize(saved_log([0, 0, 0, 1]), "t", resamples=50, edges=old)
     for interval in ("auto", "bootstrap", "guaranteed"):
         assert numbers(total.evaluate(interval=interval))[:, 0] == pytest.approx([0.5, 0.4])
     assert total.distribution().variance() == pytest.approx(0.24)

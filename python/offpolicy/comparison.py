@@ -14,7 +14,8 @@ from .estimators.base import named
 from .evaluation import first_pass
 from .inference.design import Designer
 from .inference.diagnostics import Diagnostics
-from .inference.outcome import RESAMPLES, check_options, conclude
+from .inference.intervals import growth
+from .inference.outcome import RESAMPLES, Outcome, check_options, conclude
 from .inference.passes import LogPasses
 from .log import Log
 from .policies.weights import LOGGER
@@ -28,6 +29,7 @@ class Lift(Estimate):
 
     #: −1 for statistics of which less is better, such as the variance.
     direction: int = 1
+    _growth: float = math.nan
 
     @property
     def assured(self) -> float:
@@ -40,18 +42,14 @@ class Lift(Estimate):
 
         An unreliable lift decides nothing unless it is guaranteed.
         """
-        is_guaranteed = self.method in ("guaranteed", "anytime") and not self.diagnostics.has_excess_weight
-        if (self.reliable or is_guaranteed) and (self.low > 0 or self.high < 0):
+        if (self.reliable or self.method in ("guaranteed", "anytime")) and (self.low > 0 or self.high < 0):
             return "better" if self.assured > 0 else "worse"
         return "cannot tell"
 
     @property
     def more_data(self) -> float:
         """For a tie: about how many times this log's size would settle it, if the lift is as estimated."""
-        reach = self.value - self.low if self.value > 0 else self.high - self.value
-        if self.verdict != "cannot tell" or not self.low <= 0 <= self.high:
-            return math.nan
-        return (reach / self.value) * (reach / self.value) if self.value else math.inf
+        return self._growth if self.low <= 0 <= self.high else math.nan
 
     def record(self) -> dict[str, Any]:
         return {**super().record(), "verdict": self.verdict, "more_data": float(f"{self.more_data:.2g}")}
@@ -62,7 +60,10 @@ class Comparison(Evaluation):
 
     def _estimate(self, segment: int, cell: int) -> Lift:
         found = self._grid.estimate(segment, cell)
-        return found if isinstance(found, Lift) else Lift(**vars(found))
+        if isinstance(found, Lift):
+            return found
+        assert isinstance(self._grid, Outcome) and self._grid.growth is not None
+        return Lift(**vars(found), _growth=float(self._grid.growth[segment, cell]))
 
     @property
     def ranking(self) -> list[Any]:
@@ -138,8 +139,9 @@ def compare(
             raise InputError("policies must be a mapping from names to policies, or a list of columns.")
         policies = {name: name for name in policies}
     contenders = dict(policies)
+    base: Any = object()
     if isinstance(baseline, str) and baseline in contenders:
-        baseline = contenders.pop(baseline)
+        base, baseline = baseline, contenders.pop(baseline)
     baseline = LOGGER if baseline is None else baseline
     if not contenders:
         raise InputError("Give at least one policy besides the baseline.")
@@ -153,14 +155,20 @@ def compare(
         found = risk_lifts(
             log, contenders, baseline, statistic, relative, interval, delta, resamples, max_weight, rng
         )
-        lifts = [Lift(**vars(estimate), direction=statistic.direction) for estimate in found]
+        lifts = [
+            Lift(
+                **vars(own),
+                direction=statistic.direction,
+                _growth=float(growth(own.value, own.low, own.high)),
+            )
+            for own in found
+        ]
         for lift in filter(lambda lift: not lift.reliable, lifts):
             warnings.warn(
                 f"{lift.label} is unreliable. {' '.join(lift.reasons)}", ReliabilityWarning, stacklevel=2
             )
         return Comparison(_Listed(lifts))
 
-    base = object()
     designer = Designer(log, {**contenders, base: baseline}, max_weight=max_weight, by=by, rng=rng)
     for metric in log.metrics:
         of_metric = {"metric": metric} if len(log.metrics) > 1 else {}

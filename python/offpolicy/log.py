@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from ._types import Column, Flags, Range
@@ -34,6 +35,7 @@ class Ratio:
 class Reward:
     """One reward column, with what is declared about it."""
 
+    name: str
     field: Field
     values: Expr
     step_range: Range | None
@@ -128,11 +130,12 @@ class Log(HoldsClosures):
         self.action, self.position = _field(action, "action"), _field(position, "position")
         self.logger, self.time = _field(logger, "logger"), _field(time, "time")
         self.actions = None if actions is None else Index(actions, "actions")
-        self.context = Field.each(context, "context")
+        self.context = Field.each(context, "context", split=True)
         self.structure = self._structure(episode, step, cluster, horizon)
         self.is_continuous = density is not None
         self.propensity = self._propensity(propensity, log_propensity, density)
         self.sample_weight = self._sample_weight(_field(sample_weight, "sample_weight"))
+        self._is_nested = False
         self._check_now()
 
     def _structure(self, episode: Any, step: Any, cluster: Any, horizon: int | None) -> Structure:
@@ -145,11 +148,12 @@ class Log(HoldsClosures):
             raise InputError("step needs episode, to say which rows it orders.")
         horizon = None if horizon is None else whole_number("horizon", horizon, steps or 1)
         return Structure(
-            Field.each(episode, "episode"),
+            Field.each(episode, "episode", split=True),
             _field(step, "step"),
-            Field.each(cluster, "cluster"),
+            Field.each(cluster, "cluster", split=True),
             steps,
             horizon,
+            self.time if episode is not None and step is None else None,
         )
 
     def _propensity(self, plain: Any, logarithm: Any, density: Any) -> Expr | float | Propensity | None:
@@ -160,6 +164,7 @@ class Log(HoldsClosures):
             return given
         most = math.inf if self.is_continuous else ALMOST_ONE
         if isinstance(given, int | float):
+            number_in("propensity", given, self.min_propensity or 0, most)
             self.min_propensity = number_in("propensity", given, 0, most, "(]")
             return self.min_propensity
         least = self.min_propensity / ALMOST_ONE if self.min_propensity else SMALLEST
@@ -207,6 +212,9 @@ class Log(HoldsClosures):
         optional = (self.action, self.position, self.logger, self.time)
         fields = self.fields = [*plan.fields, *self.structure.fields, *self.context, *filter(None, optional)]
         self.source.select(fields)
+        for feature, outcome in product(self.context, filter(None, [*plan.fields, self.action])):
+            if feature.name is not None and feature.name == outcome.name and outcome.role != "sample_weight":
+                raise InputError(f"The {outcome} cannot be context, which must be known before the action.")
         if not isinstance(self.source, MemorySource):
             return
         batch = self.source.batch
@@ -219,6 +227,23 @@ class Log(HoldsClosures):
             plan.summarize(
                 batch, self.structure.layout(batch) if self.structure.is_episodic else Layout(batch.rows)
             )
+
+    def refresh(self) -> None:
+        """Starts a call: a policy's column may have been replaced since the last one."""
+        self.source.refresh({field.column for field in self.fields})
+        structure = self.structure
+        if (
+            structure.episode
+            and structure.cluster
+            and not self._is_nested
+            and self.source.whole(self.fields) is None
+        ):
+            # Batches go by cluster, so none of them would see an episode that spans two.
+            nesting = Structure(structure.episode, cluster=structure.cluster)
+            self.source.reduce(
+                nesting.fields, structure.episode, lambda batch: nesting.layout(batch).rows, max
+            )
+            self._is_nested = True
 
     def replaced(self, **attributes: Any) -> Log:
         other = object.__new__(Log)
@@ -260,17 +285,16 @@ def _positive(name: str, value: float | None) -> float | None:
 def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tuple[Reward, ...]]:
     """Each metric's reward, or its numerator and denominator."""
     if not isinstance(specs, Mapping):
-        fields = Field.each(specs, "reward")
-        specs = {
-            field.column or "reward": field.array if field.column is None else field.column
-            for field in fields
-        }
+        names = [field.column for field in Field.each(specs, "reward")]
+        specs = {"reward": specs} if None in names else dict(zip(names, names, strict=True))
     if not specs:
         raise InputError("reward must name a column or give an array.")
     rewards: dict[str, Reward] = {}
 
     def reward(name: str, spec: Column) -> Reward:
         name = spec if isinstance(spec, str) else name
+        if name in rewards and isinstance(spec, str) != (rewards[name].field.column is not None):
+            raise InputError(f"{name!r} names both a reward array and a column. Rename the array.")
         if name not in rewards:
             field = Field(spec, "reward")
             step_range, return_range = (
@@ -282,7 +306,7 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
             values = finite(field_column(field), field).checked(-1e100, 1e100, field, "must be within ±1e100")
             if step_range is not None:
                 values = values.checked(*step_range, field, f"must be within reward_range {step_range}")
-            rewards[name] = Reward(field, values, step_range, return_range)
+            rewards[name] = Reward(name, field, values, step_range, return_range)
         return rewards[name]
 
     def parts(name: str, spec: Any) -> tuple[Reward, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -49,10 +50,17 @@ class Estimate(Tabular):
         return ", ".join(map(printable, self.key.values()))
 
     def record(self) -> dict[str, Any]:
-        key = {
-            name: label if isinstance(label, str | int | float) else str(label)
-            for name, label in self.key.items()
-        }
+        key: dict[str, Any] = {}
+        for name, label in self.key.items():
+            parts = (
+                {f"{name}_{n}": part for n, part in enumerate(label, 1)}
+                if isinstance(label, tuple)
+                else {name: label}
+            )
+            key |= {
+                own: part if isinstance(part, str | int | float | date) else str(part)
+                for own, part in parts.items()
+            }
         return {
             **key,
             "value": self.value,
@@ -79,13 +87,15 @@ def shared_notes(estimates: Sequence[Estimate]) -> list[str]:
     """Each note once, with the estimates that it is about."""
     about: dict[str, list[str]] = {}
     for estimate in estimates:
-        assumed = [
-            note
-            for note in estimate.diagnostics.caveats
-            if estimate.method == "normal" or "normal interval" not in note
-        ]
+        assumed = [note for note in estimate.diagnostics.caveats if "normal interval" not in note]
         for note in (*estimate.notes(), *assumed):
             about.setdefault(note, []).append(estimate.label)
+    # What the normal interval assumes is said once, for the worst case.
+    normal = [
+        own.diagnostics for own in estimates if own.method == "normal" and own.diagnostics.weight_cap is None
+    ]
+    if normal:
+        about[max(normal, key=lambda own: own.unseen_mass).caveats[0]] = [own.label for own in estimates]
     lines = [
         note
         if len(labels) == len(estimates)
@@ -159,6 +169,9 @@ class Evaluation(Tabular, Mapping[Any, Any]):
                 return self.select(**{axis: label})
         if isinstance(label, tuple) and len(label) > 1:
             return self[label[0]][label[1:] if len(label) > 2 else label[1]]
+        for axis in self._axes:
+            if printed := [own for own in self._labels(axis) if str(own) == label]:
+                return self.select(**{axis: printed[0]})
         raise KeyError(f"There is no {' or '.join(self._axes)} {label!r}. {suggestion(label, self)}")
 
     def __iter__(self) -> Iterator[Any]:

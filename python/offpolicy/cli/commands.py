@@ -25,7 +25,8 @@ Paths = Annotated[list[str], Parameter(name="FILE", help="Files, globs, folders 
 Policies = Annotated[
     list[str],
     Parameter(
-        help="[NAME=] a column, a number, uniform:K, deterministic:COLUMN, or a policy table's file. "
+        help="[NAME=] a column, a number, uniform:K, deterministic:COLUMN, always:ACTION, "
+        "or a policy table's file. "
         "Repeat it for more."
     ),
 ]
@@ -201,11 +202,14 @@ def compare(
         baseline: A policy, or one's name, to compare with instead of the logger.
         statistic: As in distribution.
         relative: Give lifts as shares of the baseline's value.
-        require: Exit with 4 unless every verdict is "better", some verdict is, or none is "worse".
+        require: Exit with 4 unless every verdict is "better", some verdict is, or all are reliable and none
+            is "worse".
     """
     chosen = list((estimators.build(("SNIPW",), ("SNDR",))).values())
     if len(estimators.estimator or ()) > 1:
         raise InputError("compare takes one --estimator.")
+    if require and interval == "none":
+        raise InputError("--require needs an interval.")
     with reading():
         opened = log.open(files)
         policies = named_policies(opened, policy)
@@ -232,7 +236,7 @@ def compare(
         None: True,
         "better": verdicts == {"better"},
         "any-better": "better" in verdicts,
-        "not-worse": "worse" not in verdicts,
+        "not-worse": "worse" not in verdicts and result.reliable,
     }
     return code or (0 if passes[require] else GATE_CLOSED)
 

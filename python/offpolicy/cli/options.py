@@ -52,7 +52,7 @@ class LogOptions:
         horizon: The most steps that an episode can have.
         reward_range: The least and greatest possible reward.
         return_range: The least and greatest possible return.
-        min_propensity: The least probability that the logger ever gives.
+        min_propensity: The least probability that the logger ever gives, such as 1/34.
         max_cluster_size: The most episodes that a cluster can hold.
         skip_bad_rows: Leave out bad rows and count them, rather than stop.
         input_format: By default, from the files' suffix.
@@ -75,7 +75,7 @@ class LogOptions:
     horizon: int | None = None
     reward_range: Pair = None
     return_range: Pair = None
-    min_propensity: float | None = None
+    min_propensity: str | None = None
     max_cluster_size: float | None = None
     skip_bad_rows: bool = False
     input_format: Literal["parquet", "csv", "jsonl", "ipc", "vw", "dsjson"] | None = None
@@ -97,6 +97,7 @@ class LogOptions:
             name: Ratio(*name.split("/")) if name.count("/") == 1 and not source.has(name) else name
             for name in self.reward
         }
+        given["min_propensity"] = self.min_propensity and _number(self.min_propensity)
         if self.propensity is not None and not source.has(self.propensity):
             given["propensity"] = _number(self.propensity)
         if "dsjson" in (files.format, paths[0].rpartition(".")[2]) and self.sample_weight is None:
@@ -133,6 +134,10 @@ class EstimatorOptions:
                 raise InputError(f"{name} needs --model or --predictions.")
             found[text if "(" in text else name] = construct(
                 getattr(estimators, name), text, [model] * (name in _MODELLED), arguments
+            )
+        if model is not None and not any(hasattr(own, "model") for own in found.values()):
+            raise InputError(
+                "None of these estimators uses the model. Add one that does, such as --estimator DR."
             )
         return found
 
@@ -177,13 +182,19 @@ def construct(kind: Any, text: str, leading: list[Any], arguments: list[str]) ->
         raise InputError(f"Cannot read {text!r}: {str(error).partition('() ')[2] or error}.") from None
 
 
+def _deterministic(log: Log, text: str) -> Deterministic:
+    return Deterministic(text if log.source.has(text) else _number(text))
+
+
 def policy(log: Log, text: str) -> Any:
-    """A column, a number, `uniform:K`, `deterministic:COLUMN`, or a policy table's file."""
+    """A column, a number, `uniform:K`, `deterministic:COLUMN`, `always:ACTION`, or a policy table's file."""
     kind, _, argument = text.partition(":")
     if log.source.has(text):
         return text
+    if kind.lower() == "always" and argument:
+        return Deterministic(always=_number(argument))
     if kind.lower() in ("uniform", "deterministic") and argument:
-        return Uniform(_number(argument)) if kind.lower() == "uniform" else Deterministic(_number(argument))
+        return Uniform(_number(argument)) if kind.lower() == "uniform" else _deterministic(log, argument)
     return (
         PolicyTable(text) if os.path.isfile(text) or text.lower().endswith(_TABLE_SUFFIXES) else _number(text)
     )

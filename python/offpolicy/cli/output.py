@@ -64,7 +64,7 @@ def show(result: Any, output: OutputOptions, title: str, plots: Callable[[], Seq
     """Prints the result, writes its report, and returns the exit code."""
     table: Tabular = result.summary() if hasattr(result, "can_rank") else result
     if output.format == "json":
-        print(json.dumps(_json(_document(result, table)), indent=2))
+        print(json.dumps(_json(_document(result, table)), indent=2, default=str))
     elif output.format == "csv":
         columns = table.columns()
         csv.writer(sys.stdout, lineterminator="\n").writerows(

@@ -40,6 +40,7 @@ def open_bandit(
             context=context,
             actions=range(_ITEMS[campaign]),
             reward_range=(0, 1),
+            min_propensity=1 / _ITEMS[campaign] if arm == "random" else None,
         )
         for arm, path in paths.items()
     }

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._types import Codes, Indices, Offsets
+from .._types import Array, Codes, Indices, Offsets
+from ..errors import BadRows
 from ..sources import Batch, Field
 from ..sources.ids import factorize
 
@@ -98,6 +99,8 @@ class Structure:
     #: The length of every episode, for arrays of shape (episodes, steps).
     steps: int | None = None
     horizon: int | None = None
+    #: Each episode's time, where it could be mistaken for the steps' order.
+    time: Field | None = None
 
     @property
     def is_episodic(self) -> bool:
@@ -109,10 +112,15 @@ class Structure:
 
     @property
     def fields(self) -> tuple[Field, ...]:
-        return (*self.episode, *self.cluster, *([self.step] if self.step else []))
+        return (*self.episode, *self.cluster, *filter(None, [self.step, self.time]))
 
-    def layout(self, batch: Batch, segments: tuple[Codes, int] | None = None) -> Layout:
-        """`segments` gives each row's. A cluster that spans segments is a unit in each."""
+    def layout(
+        self, batch: Batch, segments: tuple[Codes, int] | None = None, by: tuple[Field, ...] = ()
+    ) -> Layout:
+        """`segments` gives each row's, from the fields `by`.
+
+        A cluster that spans segments is a unit in each.
+        """
         if not self.is_episodic and not self.cluster:
             return Layout(batch.rows, segments=segments)
         if (self, "episodes") not in batch.cache:
@@ -122,7 +130,12 @@ class Structure:
             if self.cluster and (self, "clusters") not in batch.cache:
                 batch.cache[self, "clusters"] = self._clusters(batch, layout, None)
             return batch.cache.get((self, "clusters"), layout)  # type: ignore[no-any-return]
-        codes = per_episode(batch, layout, segments[0], "by")
+        try:
+            codes = per_episode(batch, layout, segments[0], by[0])
+        except BadRows:
+            for field in by:
+                per_episode(batch, layout, factorize([batch.keys(field, per_episode=True)])[0], field)
+            raise
         layout = self._clusters(batch, layout, codes) if self.cluster else layout
         firsts = layout.first_rows()
         firsts = firsts if layout.clusters is None else firsts[_signed(layout.clusters)[:-1]]
@@ -137,11 +150,15 @@ class Structure:
                 None if steps is None else np.arange(0, batch.rows + 1, steps, dtype=np.uintp),
             )
         codes, firsts = factorize([batch.keys(field) for field in self.episode])
-        steps_taken = None if self.step is None else batch.moments(self.step)
+        steps_taken = None if self.step is None else batch.moments(self.step, relative=True)
         order, offsets, repeated = _core.group_rows(codes, len(firsts), steps_taken)
         if self.step is not None and len(repeated):
             raise batch.refusal(_signed(repeated), self.step, "must not occur twice in one episode")
         layout = Layout(batch.rows, order, offsets)
+        if self.time is not None:
+            per_episode(
+                batch, layout, batch.moments(self.time), self.time, " (to order rows by it, pass it as step)"
+            )
         if self.horizon is not None and layout.lengths.max() > self.horizon:
             late = layout.stored(np.flatnonzero(layout.steps() >= self.horizon))
             raise batch.refusal(late, self.episode[0], f"must have at most horizon={self.horizon} steps")
@@ -156,15 +173,13 @@ class Structure:
         return (layout if order is None else layout.choose(_signed(order)))._replace(clusters=offsets)
 
 
-def per_episode(batch: Batch, layout: Layout, values: Codes, what: Field | str) -> Codes:
+def per_episode(batch: Batch, layout: Layout, values: Array, what: Field, advice: str = "") -> Array:
     """Each episode's value, from rows that must agree."""
     if layout.episodes is None:
         return values
     own = values[layout.first_rows()]
     differs = np.repeat(own, layout.lengths) != (values if layout.order is None else values[layout.stored()])
     if differs.any():
-        shown = None if isinstance(what, Field) else np.broadcast_to("another", batch.rows)
-        raise batch.refusal(
-            layout.stored(np.flatnonzero(differs)), what, "must keep one value through an episode", shown
-        )
+        rows = layout.stored(np.flatnonzero(differs))
+        raise batch.refusal(rows, what, f"must keep one value through an episode{advice}")
     return own

@@ -37,15 +37,9 @@ class Segments:
             fields, combinations, lambda a, b: _distinct_rows(list(map(concatenate, a, b))), grouped=False
         )
         self._indices = [Index(distinct(column)) for column in found]
-        names = [
-            Index(as_numbers(index.ids))
-            if reader.log.source.untyped and len(distinct(as_numbers(index.ids))) == len(index)
-            else index
-            for index in self._indices
-        ]
         columns = [
-            np.fromiter(name.tolist(), object)[index.find(column)]
-            for name, index, column in zip(names, self._indices, found, strict=True)
+            np.fromiter(_labels(index, reader.log.source.untyped), object)[index.find(column)]
+            for index, column in zip(self._indices, found, strict=True)
         ]
         labels = list(zip(*columns, strict=True))
         order = sorted(range(len(labels)), key=labels.__getitem__)
@@ -64,6 +58,16 @@ class Segments:
     def _codes(self, batch: Batch) -> tuple[Codes, int]:
         columns = [batch.keys(field, per_episode=True) for field in self.fields]
         return self._combined.find(self._combine(columns)).astype(np.uint32), len(self.labels)
+
+
+def _labels(index: Index, are_text: bool) -> list[Any]:
+    """A text file's whole numbers and truth values get the labels that they would have in any other file."""
+    labels = index.tolist()
+    if not are_text:
+        return labels
+    truths = [{"true": True, "false": False}.get(str(label).lower()) for label in labels]
+    typed = as_numbers(index.ids) if None in truths else np.array(truths)
+    return Index(typed).tolist() if len(distinct(typed)) == len(labels) else labels
 
 
 def _distinct_rows(columns: list[Any]) -> list[Any]:
@@ -120,7 +124,7 @@ class Reader:
         self._screen: Input | None = None
         self._layout: Input | None = None
         self.segments: Segments | None = None
-        by_fields = Field.each(by, "by")
+        by_fields = Field.each(by, "by", split=True)
         if log.skips_bad_rows:
             plan = checker([*log.checked_inputs, *inputs])
             self._screen = Input(
@@ -143,7 +147,9 @@ class Reader:
             codes = None if self.segments is None else self.segments.codes
 
             def layout(batch: Batch) -> Layout:
-                found = structure.layout(batch, None if codes is None else codes(batch))
+                found = (
+                    structure.layout(batch, codes(batch), codes.fields) if codes else structure.layout(batch)
+                )
                 return found if counts is None else found.choose(np.repeat(np.arange(len(counts)), counts))
 
             self._layout = Input(layout, [*structure.fields, *(codes.fields if codes else ())])

@@ -102,10 +102,15 @@ class Target(Steps):
     """A policy's weights on a log, and what is known about them in advance."""
 
     def __init__(
-        self, reader: Reader, policy: Policy, max_weight: float | None = None, ratio: Expr | None = None
+        self,
+        reader: Reader,
+        policy: Policy,
+        max_weight: float | None = None,
+        ratio: Expr | None = None,
+        name: Any = None,
     ) -> None:
         super().__init__(reader)
-        self.policy, self._ratio = policy, ratio
+        self.policy, self._ratio, self.name = policy, ratio, name
         self.max_weight = None if max_weight is None else number_in("max_weight", max_weight, 1, math.inf)
         self.is_estimated = isinstance(self.log.propensity, EstimatedPropensity) and not isinstance(
             policy, Weights
@@ -125,8 +130,10 @@ class Target(Steps):
 
             fitted["propensity"] = estimated_propensity(self.reader, given)
         elif "propensity" not in fitted and isinstance(given, Policy):
+            least = self.log.min_propensity
+            problem = f"must be at least {least:g}" if least else "must be above 0"
             fitted["propensity"] = given.probability(self.log).checked(
-                1e-300, math.inf, "The logging policy's probability", "must be above 0"
+                (least or 1e-300) / ALMOST_ONE, math.inf, "The logging policy's probability", problem
             )
         return fitted["propensity"]  # type: ignore[no-any-return]
 
@@ -218,34 +225,54 @@ class Scores(Steps):
 
     def with_ratio(self, ratio: Expr) -> Scores:
         """The same, under other step-wise ratios."""
-        other = Scores(Target(self.reader, self.target.policy, ratio=ratio), self.metric)
+        other = Scores(
+            Target(self.reader, self.target.policy, ratio=ratio, name=self.target.name), self.metric
+        )
         other.picks = self.picks
         return other
 
     def predictions(self, model: Any, folds: int = 2) -> tuple[Expr, Expr]:
         """A reward model's prediction at the logged action, and its mean under the target, for each step."""
-        model = Model(model) if hasattr(model, "fit") else model
+        if isinstance(model, dict):
+            one_of("With a model for each reward, the reward", self.metric.name, model)
+            model = model[self.metric.name]
+        model, fitted, policy = (
+            Model(model) if hasattr(model, "fit") else model,
+            self.reader.fitted,
+            self.target.policy,
+        )
         if isinstance(model, Model):
             from joblib import hash as fingerprint
 
             key: Any = (fingerprint(model), folds, self.target, self.metric)
         else:
-            key = (id(model), self.target.policy)
-        if key not in self.reader.fitted:
-            from ..models import rewards
-
-            if isinstance(model, Model):
-                found = rewards.cross_fitted(
-                    self.reader, self.target.policy, self.reward, model, folds, self._emphasis(model)
-                )
-            elif isinstance(model, Predictions):
-                found = rewards.given_columns(model)
-            else:
-                found = rewards.given_matrix(self.log, self.target.policy, model)
+            key = (id(model), policy, self.metric)
+        if key not in fitted:
             # Holding the model keeps its id from being used again.
-            self.reader.fitted[key] = found, model
-        self.last_predictions = self.reader.fitted[key][0]
-        return self.reader.fitted[key][0]  # type: ignore[no-any-return]
+            fitted[key] = self._predict(model, folds), model
+        self.last_predictions = fitted[key][0]
+        return fitted[key][0]  # type: ignore[no-any-return]
+
+    def _predict(self, model: Any, folds: int) -> tuple[Expr, Expr]:
+        from ..models import rewards
+
+        policy, owners = self.target.policy, self.reader.fitted
+        if isinstance(model, Model):
+            return rewards.cross_fitted(self.reader, policy, self.reward, model, folds, self._emphasis(model))
+        if owners.setdefault((id(model), "reward"), self.metric) is not self.metric:
+            raise InputError(
+                "These predictions are of one reward. Give a dictionary with a model for each reward."
+            )
+        if not isinstance(model, Predictions):
+            return rewards.given_matrix(self.log, policy, model)
+        if isinstance(model.expected, dict) and self.target.name in model.expected:
+            return rewards.given_columns(model.logged, model.expected[self.target.name])
+        if isinstance(model.expected, dict) or owners.setdefault((id(model), "policy"), policy) is not policy:
+            raise InputError(
+                "Each policy has its own expected prediction. Give Predictions a dictionary of them, "
+                "by the names of all the policies and the baseline."
+            )
+        return rewards.given_columns(model.logged, model.expected)
 
     def _emphasis(self, model: Model) -> Expr | None:
         one_of("weighting", model.weighting, ("plain", "importance", "mrdr"))

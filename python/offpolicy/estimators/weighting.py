@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from ..engine.expr import Expr, Operand
-from ..errors import number_in
+from ..errors import InputError, number_in
 from .base import Estimator, Threshold, Tuned, with_threshold
 from .scores import Scores
 
@@ -49,6 +49,10 @@ class SNIPW(Estimator):
     per_decision: bool = False
 
     def formula(self, s: Scores) -> Expr:
+        if self.per_decision not in (True, False):
+            raise InputError(
+                f"SNIPW takes no threshold: per_decision must be True or False, not {self.per_decision!r}."
+            )
         if self.per_decision:
             return s.stepwise_mean(s.reward * s.discount, s.step_weight)
         return s.mean(s.returns, s.weight)

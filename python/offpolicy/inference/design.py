@@ -21,7 +21,7 @@ from .ranges import declared_range
 
 #: The largest weights kept, for their share and their tail index.
 KEPT_WEIGHTS = 100
-#: An index into the leaves, a number, or ("subtract" | "divide", tree, tree).
+#: An index into the leaves, a number, or ("subtract" | "divide" | "meet", tree, tree).
 Tree = Any
 
 
@@ -110,10 +110,13 @@ class Designer:
             )
         if not policies:
             raise InputError("Give at least one policy.")
+        log.refresh()
         bound: dict[Any, Policy] = {name: as_policy(log, policy) for name, policy in policies.items()}
         inputs = (policy.ratio(log, lambda: log.checked_inputs[0]) for policy in bound.values())
         self.reader = Reader(log, rng, inputs=inputs, by=by, counts=counts)
-        self.targets = {name: Target(self.reader, policy, max_weight) for name, policy in bound.items()}
+        self.targets = {
+            name: Target(self.reader, policy, max_weight, name=name) for name, policy in bound.items()
+        }
         self.plan: Plan = self.reader.plan()
         # Checks run in this order, and a fault in the log explains faults in what follows from it.
         for values in log.checked_inputs:
@@ -205,10 +208,15 @@ class Designer:
 
     def add_lift(self, key: dict[str, Any], arm: Arm, baseline: Arm, relative: bool) -> None:
         share = 0.5 if relative else 1.0
-        if len(arm.weightings) == 1:
-            tree: Tree = self._leaf(arm.weightings[0], baseline.weightings[0], share)
+        own, other = arm.weightings[0], baseline.weightings[0]
+        if len(arm.weightings) > 1:
+            tree: Tree = ["subtract", self._tree(arm, 0.5), self._tree(baseline, 0.5)]
+        elif None in (self.design.weightings[own].cap, self.design.weightings[other].cap):
+            tree = self._leaf(own, other, share)
         else:
-            tree = ["subtract", self._tree(arm, 0.5), self._tree(baseline, 0.5)]
+            # Only the values' own tests can use the caps, and only the paired one their correlation.
+            apart = ["subtract", self._tree(arm, share / 4), self._tree(baseline, share / 4)]
+            tree = ["meet", self._leaf(own, other, share / 2), apart]
         lift = arm.formula - baseline.formula
         if relative:
             # Over the baseline's size, so that better is positive also for negative rewards.

@@ -17,6 +17,8 @@ from .design import Weighting
 FEWEST_EFFECTIVE = 30
 #: From this Hill index on, averages of the weights settle too slowly to use (Vehtari et al. 2024).
 HEAVY_TAIL = 0.7
+#: Skipping a larger share of the rows could well bias the rest.
+MOST_SKIPPED = 0.1
 #: The mean weight may miss 1 by this many standard errors, plus what rounded probabilities explain.
 _ERRORS, _ROUNDING = 4, 1e-4
 #: Under a known cap W, the normal interval needs this many times W units.
@@ -62,11 +64,6 @@ class Diagnostics(Tabular):
     @property
     def reliable(self) -> bool:
         return not self.reasons
-
-    @property
-    def has_excess_weight(self) -> bool:
-        """A mean weight above 1 proves the probabilities wrong, and so voids any guarantee."""
-        return self.mean_weight - 1 > _ERRORS * self.mean_weight_error + _ROUNDING
 
     @property
     def verdict(self) -> str:
@@ -117,8 +114,12 @@ class Assessment:
             self.centred = (
                 abs(self.mean - 1) <= _ERRORS * np.where(self.error < np.inf, self.error, 0) + _ROUNDING
             )
+        #: Too much weight proves the probabilities wrong, and skipped rows may differ from the rest.
+        self.voids_guarantee = (~self.centred & (self.mean > 1)) | (skipped_rows > 0)
+        self._skipped_share = skipped_rows and skipped_rows / (skipped_rows + float(self.rows.sum()))
         self.heavy = (self.tail > HEAVY_TAIL) & (caps == 0) & (self.effective < 0.1 * self.units)
         self.reliable = self.centred & (self.effective >= FEWEST_EFFECTIVE * (1 - 1e-9)) & ~self.heavy
+        self.reliable &= self._skipped_share <= MOST_SKIPPED
         #: Nothing in the weights speaks against the normal interval.
         self.regular = self.centred & (self.units >= _UNITS_PER_CAP * caps)
 
@@ -166,6 +167,10 @@ class Assessment:
             reasons.append(f"The mean weight is {mean:.4g}, not 1: {cause}the probabilities are wrong.")
         if self.heavy[at]:
             reasons.append(f"The weights have a heavy tail (index {self.tail[at]:.2f}).")
+        if self._skipped_share > MOST_SKIPPED:
+            reasons.append(
+                f"{self._skipped_share:.0%} of the rows were skipped, and the rest may not be typical."
+            )
         caveats = []
         if own.cap is None:
             caveats.append(

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
 from .. import _core
@@ -23,6 +26,11 @@ MOST_CONCENTRATION = 0.02
 #: error.
 _EXTREMES_EXPECTED, _FEW_HEAVY_ROWS = 4, 500
 
+NOT_FIRM = (
+    "The bounds are approximate here. A guarantee needs true weights, a declared range, no skipped rows "
+    "and, with clusters or sample weights, max_cluster_size."
+)
+IMPLIED_RANGE = "Every reward is 0 or 1, so none is taken to lie outside that range."
 NOT_EXACT = (
     "needs true importance weights. These are estimated, smoothed or marginal, so nothing can be guaranteed."
 )
@@ -46,6 +54,7 @@ class Intervals:
         self.method = np.zeros(self.value.shape, np.int8)
 
     def compute(self, kind: str | None, resamples: int) -> None:
+        self._kind = kind
         if kind in ("auto", "normal"):
             self._normal()
         if kind == "auto" and not (normal := self._normal_holds()).all():
@@ -66,6 +75,17 @@ class Intervals:
                 :, :, [cell.weightings[0] for cell in self.design.cells]
             ]
             self.method[:] = CRESSIE_READ
+
+    @np.errstate(all="ignore")
+    def growth(self) -> Floats:
+        """How many times the data would take each interval off 0, if the value stayed as it is."""
+        needed = growth(self.value, self.low, self.high)
+        if self._kind != "auto":
+            return needed
+        # With more data, the normal interval takes over.
+        margin = self.error * _core.normal_quantile(1 - self.delta / 2)
+        until_normal = np.maximum(self._concentration / MOST_CONCENTRATION, 2)
+        return np.asarray(np.fmin(needed, np.maximum((margin / self.value) ** 2, until_normal)))
 
     def _normal(self) -> None:
         # One unit, or an undefined estimate, shows nothing about the spread.
@@ -105,6 +125,7 @@ class Intervals:
         return np.asarray(allowed | ~uses_weights)
 
     def _bootstrap(self, resamples: int) -> None:
+        require_resamples(resamples, self.delta)
         terms, replicates, sums = self.passes.bootstrap(resamples)
         for segment, cell in np.ndindex(self.value.shape):
             at, units = (segment, cell), float(self.moments.units[segment])
@@ -129,7 +150,8 @@ class Intervals:
                 for each in cell.weightings
             )
             is_firm &= not design.is_pooled or design.largest_unit is not None
-            self.method[own, index] = APPROXIMATE if not is_firm else ANYTIME if anytime else GUARANTEED
+            holds = is_firm & ~self.weights.voids_guarantee[own][:, cell.weightings].any(1)
+            self.method[own, index] = np.where(holds, ANYTIME if anytime else GUARANTEED, APPROXIMATE)
 
     def _leaf_ends(self, wanted: Flags, anytime: bool) -> Floats:
         """Each leaf's interval: (leaves, 2, segments)."""
@@ -159,12 +181,27 @@ class Intervals:
                 design.weightings[each].floor for each in (leaf.weighting, leaf.baseline) if each is not None
             )
             # The capped test takes the mean weight to be 1.
-            gaps = np.maximum(
+            gaps = np.fmax(
                 plain - (floor and floor * (high - low)), capped * self.weights.centred[:, leaf.weighting]
             )
             low, high = (low, high) if leaf.baseline is None else (low - high, high - low)
-            ends[index] = np.sort(np.clip([low + gaps[0], high - gaps[1]], low, high), axis=0)
+            ends[index] = np.sort([np.fmax(low + gaps[0], low), np.fmin(high - gaps[1], high)], axis=0).clip(
+                low, high
+            )
         return ends
+
+
+@np.errstate(all="ignore")
+def growth(value: Any, low: Any, high: Any) -> Floats:
+    """The factor on the data at which an interval that narrows as its root would just reach 0."""
+    return np.asarray((np.where(value > 0, value - low, high - value) / value) ** 2)
+
+
+def require_resamples(count: int, delta: float) -> None:
+    if (count + 1) * delta < 2 - 1e-9:
+        raise InputError(
+            f"{count:,} resamples cannot reach this confidence. Give at least {math.ceil(2 / delta):,}."
+        )
 
 
 def largest_unit(design: Design, moments: Moments) -> float:
@@ -189,6 +226,8 @@ def combine(tree: Tree, ends: Floats) -> Floats:
     first, second = combine(tree[1], ends), combine(tree[-1], ends)
     if tree[0] == "abs":
         return np.array([np.maximum(np.maximum(first[0], -first[1]), 0), abs(first).max(0)])
+    if tree[0] == "meet":
+        return np.sort([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])], axis=0)
     if tree[0] == "subtract":
         return first - second[::-1]
     quotients = (first[:, None] / (second + 0.0)).reshape(4, -1)

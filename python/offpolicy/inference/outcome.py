@@ -23,10 +23,7 @@ MOST_RESAMPLES = 10_000_000
 ZERO_WIDTH = "The interval has no width, since the log shows no spread. That is no proof that there is none."
 _METHOD_NOTES = {
     intervals.PERCENTILE: "BCa's correction is undefined here, so these are plain bootstrap percentiles.",
-    intervals.APPROXIMATE: (
-        "The betting interval is approximate here: a guarantee needs true weights, a declared range "
-        "and, with clusters or sample weights, max_cluster_size."
-    ),
+    intervals.APPROXIMATE: intervals.NOT_FIRM,
 }
 
 
@@ -47,6 +44,8 @@ class Outcome:
     def __init__(
         self, design: Design, segments: list[Any] | None, weights: Assessment, found: Intervals
     ) -> None:
+        #: For lifts: see `Intervals.growth`.
+        self.growth = None if design.cells[0].is_value else found.growth()
         self.design, self.segments, self.weights = design, segments, weights
         self.keys = [cell.key for cell in design.cells]
         self.numbers, self.method = np.array([found.value, found.low, found.high, found.error]), found.method
@@ -85,6 +84,9 @@ class Outcome:
             reasons.append(ZERO_WIDTH)
         method = int(self.method[at])
         notes = [_METHOD_NOTES[method]] if method in _METHOD_NOTES else []
+        is_declared = all(self.design.weightings[own].declared_range for own in cell.weightings)
+        if not is_declared and method in (intervals.GUARANTEED, intervals.ANYTIME):
+            notes.append(intervals.IMPLIED_RANGE)
         if cell.bias and method in (intervals.NORMAL, intervals.BOOTSTRAP, intervals.PERCENTILE):
             notes.append(f"The interval leaves out the bias from {cell.bias}.")
         key = cell.key if self.segments is None else {**cell.key, "segment": self.segments[segment]}

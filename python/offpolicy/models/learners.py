@@ -83,7 +83,9 @@ def fit(
             **({} if weights is None else {_weight_argument(estimator): weights}),
         )
     except (TypeError, ValueError) as error:
-        raise InputError(f"{type(estimator).__name__} could not be fitted: {error}") from error
+        raise InputError(
+            f"{type(estimator).__name__} could not be fitted on the matrix of context and action: {error}"
+        ) from error
     if centre is not None:
         estimator.intercept_ -= estimator.coef_ @ centre
     return Fitted(estimator, classes if classifies else None)

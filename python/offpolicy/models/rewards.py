@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Array, Floats, Indices
+from .._types import Array, Column, Floats, Indices
 from ..engine.expr import STEP, Expr, Input, column, field_column, finite, matrix
 from ..engine.layout import Layout, Structure
 from ..engine.reader import Reader
@@ -19,18 +19,15 @@ from ..sources import Batch, Field
 from . import learners
 from .features import Features
 from .folds import Folds, Training
-from .specs import Model, Predictions
+from .specs import Model
 
 #: A step that fewer training rows reach is predicted by their mean.
 _FEWEST_ROWS = 5
 
 
-def given_columns(predictions: Predictions) -> tuple[Expr, Expr]:
-    logged, expected = (
-        Field(predictions.logged, "the logged prediction"),
-        Field(predictions.expected, "the expected prediction"),
-    )
-    return finite(field_column(logged), logged), finite(field_column(expected), expected)
+def given_columns(logged: Column, expected: Column) -> tuple[Expr, Expr]:
+    own, mean = Field(logged, "the logged prediction"), Field(expected, "the expected prediction")
+    return finite(field_column(own), own), finite(field_column(mean), mean)
 
 
 def given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:

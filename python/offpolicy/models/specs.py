@@ -13,7 +13,10 @@ TRAINING_ROWS = 500_000
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A reward model's output as two columns: at the `logged` action, and `expected` under the target."""
+    """A reward model's output as two columns: at the `logged` action, and `expected` under the target.
+
+    With several policies, `expected` is a dictionary by their names.
+    """
 
     logged: Column
     expected: Column

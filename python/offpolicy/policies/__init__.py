@@ -1,8 +1,9 @@
 """Target policies. Each reaches the kernels as its probability of the logged action."""
 
 from .base import Policy
+from .candidates import Candidates
 from .coerce import as_policy
-from .computed import Candidates, ClassifierPolicy, FunctionPolicy, Softmax
+from .computed import ClassifierPolicy, FunctionPolicy, Softmax
 from .simple import Deterministic, EpsilonGreedy, Uniform
 from .table import PolicyTable
 from .weights import Kernel, Weights

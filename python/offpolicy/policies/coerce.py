@@ -44,10 +44,11 @@ def as_policy(log: Log, spec: Any) -> Policy:
     field = fields[0]
     if len(fields) > 1:
         return Dense(log, spec)
-    if field.column is None:
-        values, spec = field.array, field.array
-    else:
-        values = log.source.glimpse(field)
+    if "probability" in (field.headers or ()):
+        raise InputError("For a table of probabilities by action, pass PolicyTable(frame).")
+    values = field.array if field.column is None else log.source.glimpse(field)
     axes = len(log.source.shape or (0,))
     has_actions = hasattr(values.dtype, "inner") or (values.shape[axes:] not in ((), (1,)))
+    # A nested list has been made an array once already.
+    spec = values if isinstance(spec, list) and field.column is None else spec
     return Dense(log, spec) if has_actions else _Logged(field, most)

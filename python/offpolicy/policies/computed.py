@@ -10,23 +10,39 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Column, Floats, Indices
+from .._types import Column, Floats
 from ..engine.expr import STEP, Expr, Input, column, table
 from ..engine.plan import values as evaluated
 from ..errors import InputError, number_in
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field
-from ..sources.ids import Index, distinct
+from ..sources.ids import Index
 from ..sources.values import adopt, is_text, to_numbers, to_series
-from .base import CHUNK_ENTRIES, SUM_TOLERANCE, Choices, Chooser, Policy
-from .dense import NOT_A_DISTRIBUTION, columns_of, dense_choices, dense_input, unknown_action
+from .base import CHUNK_ENTRIES, Choices, Chooser, Policy
+from .dense import columns_of, dense_choices, dense_input, require_distributions, unknown_action
 
 _FIRST_CHUNK = 256
 
 
-def _require_distributions(batch: Batch, shown: Floats) -> None:
-    """`shown` is each row's sum, or its least value if that is negative."""
-    batch.require(abs(shown - 1) <= SUM_TOLERANCE, "The policy's values", NOT_A_DISTRIBUTION, shown)
+def _frame(batch: Batch, fields: dict[str, Field], untyped: bool) -> Any:
+    """For the user's own code. A text file's numbers arrive as numbers."""
+    import polars as pl
+
+    def typed(values: Any) -> Any:
+        numbers = to_numbers(values, batch.decimal) if untyped and is_text(values) else None
+        return to_series(values if numbers is None or np.isnan(numbers).all() else numbers)
+
+    return pl.DataFrame({name: typed(batch.raw(field, per_episode=True)) for name, field in fields.items()})
+
+
+def _to_pandas(frame: Any) -> Any:
+    """Without PyArrow, which Polars' own conversion needs."""
+    import pandas as pd
+
+    categories = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
+    return pd.DataFrame({own.name: own.to_numpy() for own in frame}).astype(
+        dict.fromkeys(categories, "category")
+    )
 
 
 class _Computed(Policy):
@@ -38,11 +54,11 @@ class _Computed(Policy):
         return log.actions
 
     def probability(self, log: Log) -> Expr:
-        lines, columns, action = self.lines(log), self._columns(log), log.action
+        lines, columns, action, declared = self.lines(log), self._columns(log), log.action, log.actions
         problem = (
             unknown_action(log, "policy")
             if columns is log.actions
-            else "must be one of the classifier's classes"
+            else "must be one of the classifier's classes, or of the log's `actions`"
         )
 
         def logged(batch: Batch) -> tuple[Floats, int]:
@@ -53,12 +69,14 @@ class _Computed(Policy):
                 raise InputError(
                     "A policy over all actions needs the action of each row: pass action= to Log."
                 )
-            _require_distributions(
+            require_distributions(
                 batch, evaluated(Expr("mass", (table(np.ascontiguousarray(found)),), STEP), batch)
             )
             places = columns_of(columns, found.shape[1]).find(batch.keys(action))
-            batch.require(places >= 0, action, problem)
-            return found[np.arange(batch.rows), places], found.shape[1]
+            if places.min() < 0:
+                is_declared = declared is not None and declared.find(batch.keys(action)) >= 0
+                batch.require((places >= 0) | is_declared, action, problem)
+            return found[np.arange(batch.rows), places] * (places >= 0), found.shape[1]
 
         def load(batch: Batch) -> Floats:
             width = logged(batch.take(slice(0, _FIRST_CHUNK)))[1] if batch.rows > 16 * _FIRST_CHUNK else 1
@@ -125,18 +143,28 @@ class ClassifierPolicy(_Computed):
         classifier, context, classes, greedy = self.classifier, log.context, self._columns(log), self.greedy
         if not context:
             raise InputError("ClassifierPolicy needs features: pass context= to Log.")
-        named = hasattr(classifier, "feature_names_in_") and context[0].column is not None
+        given, wanted = (
+            {field.name: field for field in context},
+            list(getattr(classifier, "feature_names_in_", ())),
+        )
+        named, untyped = any(name in given for name in wanted), log.source.untyped
+        if named and (absent := [name for name in wanted if name not in given]):
+            raise InputError(f"The classifier was fitted on {absent[0]!r}, which the log's context lacks.")
 
         def load(batch: Batch) -> Floats:
             if named:
-                import pandas as pd
-
-                features: Any = pd.DataFrame(
-                    batch.frame(str(field.column) for field in context).to_dict(as_series=False)
-                )
+                features: Any = _to_pandas(_frame(batch, {name: given[name] for name in wanted}, untyped))
             else:
                 single = len(context) == 1 and len(batch.raw(context[0]).shape) == 1
                 features = batch.numbers(context[0])[:, None] if single else batch.matrix(context)
+            try:
+                return predict(features)
+            except ValueError as error:
+                raise InputError(
+                    f"{type(classifier).__name__} cannot predict from this context: {error}"
+                ) from error
+
+        def predict(features: Any) -> Floats:
             if greedy:
                 return np.equal.outer(
                     classes.find(adopt(classifier.predict(features))), np.arange(len(classes))
@@ -157,99 +185,13 @@ class FunctionPolicy(_Computed):
     columns: Sequence[str] | None = None
 
     def lines(self, log: Log) -> Input:
-        names, function, untyped = list(self.columns or log.source.names), self.function, log.source.untyped
+        fields = {name: Field(name, "the policy's input") for name in self.columns or log.source.names}
+        function, untyped = self.function, log.source.untyped
 
         def load(batch: Batch) -> Floats:
-            frame = batch.frame(names)
-            if untyped:
-                parsed = {
-                    name: to_numbers(frame[name], batch.decimal) for name in names if is_text(frame[name])
-                }
-                frame = frame.with_columns(
-                    **{
-                        name: values
-                        for name, values in parsed.items()
-                        if values is not None and not np.isnan(values).all()
-                    }
-                )
-            found = np.asarray(function(frame), np.float64)
+            found = np.asarray(function(_frame(batch, fields, untyped)), np.float64)
             if found.ndim not in (1, 2) or len(found) != batch.rows:
                 raise InputError(f"The policy's function returned shape {found.shape} for {batch.rows} rows.")
             return found
 
-        return Input(load, [Field(name, "the policy's input") for name in names])
-
-
-@dataclass(frozen=True, eq=False)
-class Candidates(Policy):
-    """A choice among actions that vary by row, from columns of lists.
-
-    It follows `probabilities`, or the softmax of `scores`; with neither, it is uniform.
-    """
-
-    actions: Column
-    probabilities: Column | None = None
-    scores: Column | None = None
-    temperature: float = 1.0
-
-    def _entries(self) -> Input:
-        if self.probabilities is not None and self.scores is not None:
-            raise InputError("Candidates takes probabilities or scores, not both.")
-        temperature = number_in("temperature", self.temperature, 0, np.inf, "()")
-        given, are_scores = (self.scores, True) if self.probabilities is None else (self.probabilities, False)
-        fields = [
-            Field(self.actions, "candidates"),
-            *([] if given is None else [Field(given, "the candidates' values")]),
-        ]
-
-        def load(batch: Batch) -> tuple[Indices, Any, Floats]:
-            lists = [to_series(batch.raw(field)) for field in fields]
-            if not all(hasattr(values.dtype, "inner") for values in lists):
-                raise InputError("Candidates needs columns of lists.")
-            lists = [values.arr.to_list() if hasattr(values.dtype, "size") else values for values in lists]
-            lengths = lists[0].list.len().fill_null(0).to_numpy().astype(np.intp)
-            batch.require(lengths > 0, fields[0], "must list at least one action")
-            rows, starts = np.arange(batch.rows).repeat(lengths), np.cumsum(lengths) - lengths
-            shares = np.zeros(len(rows))
-            if len(lists) > 1:
-                batch.require(
-                    lists[1].list.len().fill_null(0).to_numpy() == lengths,
-                    fields[1],
-                    "must be as long as the candidates",
-                )
-                shares = lists[1].explode().cast(float).to_numpy()
-            if are_scores:
-                shares = np.exp((shares - np.fmax.reduceat(shares, starts)[rows]) / temperature)
-                shares /= np.add.reduceat(shares, starts)[rows]
-            least = np.minimum.reduceat(shares, starts)
-            _require_distributions(batch, np.where(least < 0, least, np.add.reduceat(shares, starts)))
-            ids = lists[0].explode()
-            return rows, ids.to_numpy() if ids.dtype.is_numeric() else ids, shares
-
-        return Input(load, fields)
-
-    def probability(self, log: Log) -> Expr:
-        action, entries = log.needs("action", "Candidates"), self._entries()
-
-        def logged(batch: Batch) -> Floats:
-            (rows, ids, shares), own = entries.load(batch), batch.keys(action)
-            known = Index(distinct(own))
-            matches = known.find(ids) == known.find(own)[rows]
-            batch.require(
-                np.bincount(rows, matches, batch.rows) > 0, action, "must be among the row's candidates"
-            )
-            return np.asarray(np.bincount(rows, shares * matches, batch.rows), np.float64)
-
-        return column(
-            lambda batch: np.concatenate([logged(chunk) for _, chunk in batch.chunks(1 << 16)]),
-            [action, *entries.fields],
-        )
-
-    def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
-        entries = self._entries()
-
-        def choices(batch: Batch) -> Choices:
-            rows, ids, shares = entries.load(batch)
-            return Choices(rows, ids if vocabulary is None else vocabulary.find(ids), shares)
-
-        return Chooser(Input(choices, entries.fields), min(len(vocabulary or [0]), 256))
+        return Input(load, list(fields.values()))

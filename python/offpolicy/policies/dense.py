@@ -17,12 +17,22 @@ from .base import SUM_TOLERANCE, Choices, Chooser, Policy
 NOT_A_DISTRIBUTION = "must be probabilities that sum to 1"
 
 
+def _order_by_label(headers: list[Any], actions: Index | None) -> list[int] | None:
+    """Columns that are labelled with the action ids go by their labels."""
+    if len(headers) < 2:
+        return None
+    places = {str(header): place for place, header in enumerate(headers)}
+    ids = list(map(str, columns_of(actions, len(headers)).tolist()))
+    return [places[id] for id in ids] if places.keys() == set(ids) and list(places) != ids else None
+
+
 def dense_input(log: Log, spec: Any, role: str) -> Input:
     """Rows × actions. A further axis, of positions, is resolved by each row's position."""
     fields, position, actions = Field.each(spec, role), log.position, log.actions
+    order = _order_by_label(fields[0].headers or [field.column for field in fields], actions)
 
     def load(batch: Batch) -> Floats:
-        lines = batch.matrix(fields)
+        lines = batch.matrix(fields) if order is None else batch.matrix(fields).take(order, 1)
         if lines.ndim == 3 and lines.shape[2] == 1:
             lines = lines[:, :, 0]
         elif lines.ndim == 3 and position is not None:
@@ -40,6 +50,11 @@ def dense_input(log: Log, spec: Any, role: str) -> Input:
         return lines
 
     return Input(load, [*fields, *filter(None, [position])])
+
+
+def require_distributions(batch: Batch, shown: Floats) -> None:
+    """`shown` is each row's sum, or its least value if that is negative."""
+    batch.require(abs(shown - 1) <= SUM_TOLERANCE, "The policy's values", NOT_A_DISTRIBUTION, shown)
 
 
 def unknown_action(log: Log, role: str) -> str:

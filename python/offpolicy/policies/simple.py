@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..errors import InputError, number_in, whole_number
 from ..log import Log
 from ..sources import Batch, Field
 from ..sources.ids import Index, distinct, factorize
+from ..sources.values import to_series
 from .base import Choices, Chooser, Policy
 
 
@@ -45,9 +46,12 @@ class Uniform(Policy):
         def load(batch: Batch) -> Array:
             ids = batch.keys(action)
             if not (_numeric(ids) and ids.dtype.kind != "f" and int(ids.max()) - int(ids.min()) < count):
-                batch.require(
-                    factorize([ids])[0] < count, action, f"must take at most {count} values under {self}"
-                )
+                surplus = np.flatnonzero(factorize([ids])[0] >= count)
+                if len(surplus):
+                    # Which of the ids is the wrong one is unknown, so no row may be skipped for it.
+                    raise InputError(
+                        str(batch.refusal(surplus, action, f"must take at most {count} values under {self}"))
+                    )
             return np.ones(batch.rows, np.int8)
 
         return column(load, [action]) * (1 / count)
@@ -72,13 +76,20 @@ class Uniform(Policy):
 
 @dataclass(frozen=True, eq=False)
 class Deterministic(Policy):
-    """Always the action in `column`: a column name or an array of ids, or one whole number for all rows."""
+    """The action in `column`, a name or an array of ids. For one action in every row, give `always`."""
 
-    column: Column
+    column: Column = None
+    _: KW_ONLY
+    always: Any = None
 
     def _chosen(self) -> Input:
-        if isinstance(fixed := self.column, int | np.integer):
+        if (self.column is None) == (self.always is None):
+            raise InputError("Deterministic takes a column, or always=.")
+        fixed = self.always if self.column is None else self.column
+        if isinstance(fixed, int | np.integer):
             return Input(lambda batch: np.full(batch.rows, fixed))
+        if self.column is None:
+            return Input(lambda batch: to_series(np.array([fixed])).new_from_index(0, batch.rows))
         field = Field(self.column, "the policy's action")
         return Input(lambda batch: batch.keys(field), [field])
 

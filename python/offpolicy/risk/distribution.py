@@ -13,6 +13,7 @@ import numpy as np
 from .. import _core
 from .._types import Floats
 from ..errors import InputError, ReliabilityWarning, one_of, seed_from, whole_number
+from ..inference.intervals import require_resamples
 from ..inference.outcome import MOST_RESAMPLES, RESAMPLES, ZERO_WIDTH, error_rate
 from ..inference.ranges import NO_RANGE
 from ..log import Log
@@ -88,6 +89,7 @@ class Distribution(Guaranteed):
         if shift or anytime:
             raise InputError("shift and anytime need method='guaranteed'.")
         delta = error_rate(confidence) / len(chosen)
+        require_resamples(whole_number("resamples", resamples, 2), delta)
         found = self.replicates(chosen, resamples, seed_from(rng))
         estimates = {}
         for own, value, centre, replicates, sums in zip(chosen, self._values(chosen), *found, strict=True):
@@ -143,13 +145,28 @@ class Distribution(Guaranteed):
             held_out, kept, setting.range, int(math.log(len(returns))), setting.delta, seed
         )
         worst, best = (StepCDF(*edge, 1.0) for edge in edges)
-        return Band(worst, best, self._steps(), "uno", 1 - setting.delta, self.diagnostics, setting.support)
+        return Band(
+            worst,
+            best,
+            self._steps(),
+            "uno",
+            1 - setting.delta,
+            self.diagnostics,
+            setting.support,
+            setting.caveats,
+        )
 
     def _declared(self) -> Declared:
         own = self._weighted
-        is_firm = not own.is_pooled or own.reader.log.max_cluster_size is not None
+        weighting, is_sized = own.weighting, not own.is_pooled or own.reader.log.max_cluster_size is not None
         return Declared(
-            own.range[:2], own.weighting.cap, own.is_centred, own.support, own.weighting.is_exact, is_firm
+            own.range[:2],
+            weighting.cap,
+            own.is_centred,
+            own.support,
+            weighting.is_exact,
+            is_firm=is_sized and not own.voids_guarantee,
+            is_implied=own.range.is_firm and own.support is None and weighting.declared_range is None,
         )
 
     def _evidence(self) -> _core.Evidence:

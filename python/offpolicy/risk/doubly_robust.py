@@ -30,7 +30,9 @@ def doubly_robust_cdf(
         raise InputError("doubly_robust_cdf needs a grid, and a log of single decisions.")
     levels = []
     for point in points[:-1].tolist():
-        s = Scores(designer.targets[None], Reward(reward.field, reward.values <= point, None, None))
+        s = Scores(
+            designer.targets[None], Reward(reward.name, reward.field, reward.values <= point, None, None)
+        )
         levels.append(designer.reader.measure([DR(model(point)).formula(s)])[0, 0, 0])
         # A dense model for each point would otherwise stay in memory.
         designer.reader.fitted = {

@@ -90,6 +90,7 @@ class Weighted(HoldsClosures):
         if not self.diagnostics.effective_sample_size and not may_be_empty:
             raise InputError(NO_OVERLAP)
         self.weighting, self.is_centred = weighting, bool(weights.centred[0, 0])
+        self.voids_guarantee = bool(weights.voids_guarantee[0, 0])
         self.is_pooled, self.largest_unit = designer.design.is_pooled, largest_unit(designer.design, moments)
         self.seen = float(weights.seen[0, 0, 0]), float(weights.seen[0, 0, 1])
         self.exponent = float(moments.terms[0, weighting.return_term, EXPONENT])

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._types import Floats
 from ..errors import InputError, number_in, one_of, seed_from, whole_number, within_limit
+from ..inference.intervals import require_resamples
 from ..inference.outcome import MOST_RESAMPLES, RESAMPLES, error_rate
 from ..log import Log
 from .band import Band
@@ -66,6 +67,7 @@ def forecast(
     """
     one_of("basis", basis, ("polynomial", "cosine"))
     delta, resamples = error_rate(confidence), whole_number("resamples", resamples, 2, MOST_RESAMPLES)
+    require_resamples(resamples, 2 * delta)
     weighted = Weighted(log, policy, None, None)
     if weighted.is_pooled:
         raise InputError("forecast needs independent episodes, with no clusters or sample weights.")

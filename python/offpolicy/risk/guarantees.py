@@ -10,13 +10,11 @@ from .. import _core
 from .._types import Floats, Range
 from ..errors import InputError, number_in
 from ..inference.diagnostics import Diagnostics
-from ..inference.intervals import NOT_EXACT
+from ..inference.intervals import IMPLIED_RANGE, NOT_EXACT, NOT_FIRM
 from ..inference.outcome import error_rate
 from .band import Band, Bounds, bound, require_declared
 from .cdf import HasStatistics, StepCDF
 from .statistics import Builtin, Statistic
-
-_SEEN_SIZE = "The largest unit's size is taken from the log. Declare max_cluster_size for a guarantee."
 
 
 class Declared(NamedTuple):
@@ -28,6 +26,8 @@ class Declared(NamedTuple):
     support: Floats | None
     is_exact: bool
     is_firm: bool
+    #: Whether the range follows from rewards that are all 0 or 1.
+    is_implied: bool
     shift: float = 0.0
     anytime: bool = False
     delta: float = 0.05
@@ -38,7 +38,7 @@ class Declared(NamedTuple):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return () if self.is_firm else (_SEEN_SIZE,)
+        return (NOT_FIRM,) * (not self.is_firm) + (IMPLIED_RANGE,) * self.is_implied
 
 
 class Guaranteed(HasStatistics):

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _core
 from ..errors import InputError, seed_from
-from ..inference.intervals import combine
+from ..inference.intervals import combine, require_resamples
 from ..inference.outcome import ZERO_WIDTH
 from ..log import Log
 from ..results import Estimate
@@ -63,7 +63,11 @@ def risk_lifts(
                 ["divide", ["subtract", 0, 1], ["abs", 1]] if relative else ["subtract", 0, 1],
                 np.array([[[each.low], [each.high]] for each in pair]),
             )
-        return float(ends[0, 0]), float(ends[1, 0]), pair[0].method
+        return (
+            float(ends[0, 0]),
+            float(ends[1, 0]),
+            pair[0].method if pair[0].method == pair[1].method else "approximate",
+        )
 
     estimates = []
     for name, policy in policies.items():
@@ -73,6 +77,7 @@ def risk_lifts(
         if interval == "bootstrap" or (
             interval == "auto" and _bootstrap_holds(found, statistic) and _bootstrap_holds(base, statistic)
         ):
+            require_resamples(resamples, delta)
             base_draws = (
                 base.replicates([statistic], resamples, seed)[1][0] if base_draws is None else base_draws
             )

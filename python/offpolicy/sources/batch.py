@@ -10,27 +10,39 @@ import numpy as np
 
 from .._types import Array, Column, Flags, Floats, Indices, Values
 from ..errors import BadRows, InputError
-from .values import adopt, contiguous, describe, is_text, missing, to_numbers, to_series
+from .values import adopt, contiguous, describe, is_text, missing, row_labels, to_numbers, to_series
 
 
 class Field:
     """A column name or an array, with the role that it plays."""
 
-    __slots__ = ("array", "column", "role")
+    __slots__ = ("array", "column", "headers", "index", "name", "role")
 
     def __init__(self, spec: Column, role: str) -> None:
         self.role = role
         self.column: str | None = spec if isinstance(spec, str) else None
         self.array: Values = None if isinstance(spec, str) else adopt(spec)
-        if self.array is not None and not self.array.shape:
-            raise InputError(f"{role} must be a column name or an array, not {spec!r}.")
+        #: A series' name, a frame's column labels, and a pandas object's row labels.
+        self.name = self.column
+        self.headers: list[Any] | None = None
+        self.index: Any = None
+        if self.array is not None and type(spec) is not np.ndarray:
+            self.name, self.index = getattr(spec, "name", None) or None, row_labels(spec)
+            self.headers = list(spec.columns) if hasattr(spec, "columns") else None
+        if self.array is not None and not getattr(self.array, "shape", None):
+            raise InputError(f"{role} must be an array, or the name of a column as text, not {spec!r}.")
 
     @classmethod
-    def each(cls, specs: Any, role: str) -> tuple[Field, ...]:
-        """One field for each name in a list of names, or one for anything else but `None`."""
-        if isinstance(specs, list | tuple) and specs and all(isinstance(spec, str) for spec in specs):
-            return tuple(cls(spec, role) for spec in specs)
-        return () if specs is None else (cls(specs, role),)
+    def each(cls, specs: Any, role: str, split: bool = False) -> tuple[Field, ...]:
+        """One field for each name in a list; with `split`, also for a frame's columns or a list's series."""
+        if specs is None or type(specs) is np.ndarray:
+            return () if specs is None else (cls(specs, role),)
+        if split and hasattr(specs, "columns"):
+            return tuple(cls(specs[name], role) for name in specs.columns)
+        listed = list(specs) if isinstance(specs, list | tuple) or type(specs).__name__ == "Index" else []
+        if listed and all(isinstance(own, str) or (split and hasattr(own, "name")) for own in listed):
+            return tuple(cls(spec, role) for spec in listed)
+        return (cls(specs, role),)
 
     def __str__(self) -> str:
         return self.role if self.column is None else f"{self.role} column {self.column!r}"
@@ -42,6 +54,9 @@ def _row_number(position: int) -> str:
 
 class Batch:
     """Some rows of a log. Arrays of shape (episodes, steps) are read row by row."""
+
+    #: Whether the work on it goes on in other rows, which a refusal then leaves uncounted.
+    is_chunk = False
 
     def __init__(
         self,
@@ -69,6 +84,8 @@ class Batch:
 
     def raw(self, field: Field, per_episode: bool = False) -> Values:
         """The field with one leading axis, of rows. `per_episode` allows one value for each episode."""
+        if field.index is not None:
+            self._require_aligned(field)
         if field.column is None:
             values = field.array if self._positions is None else field.array[self._positions]
         elif (values := self.cache.get(field.column)) is None:
@@ -83,6 +100,17 @@ class Batch:
             return to_series(values)
         return values
 
+    def _require_aligned(self, field: Field) -> None:
+        """Rows match by position, so the same labels in another order are a mistake."""
+        known = self.cache.setdefault(
+            row_labels, field.index if (own := row_labels(self.data)) is None else own
+        )
+        if not known.equals(field.index) and len(known) == len(field.index) and known.isin(field.index).all():
+            raise InputError(
+                f"{field} has the log's index in another order. Use .reindex(), "
+                "or .to_numpy() to match by position."
+            )
+
     def numbers(self, field: Field, per_episode: bool = False) -> Array:
         """One number for each row, with NaN where there is none."""
         values = self._single(field, per_episode)
@@ -93,27 +121,30 @@ class Batch:
                 self.cache[field.column, "numbers"] = numbers
         return numbers
 
-    def moments(self, field: Field, per_episode: bool = False) -> Floats:
-        """Numbers or dates, as numbers that keep their order."""
+    def moments(self, field: Field, per_episode: bool = False, relative: bool = False) -> Floats:
+        """Numbers or dates, as numbers that keep their order: if `relative`, only within this batch."""
         numbers = self.numbers(field, per_episode)
-        if np.isnan(numbers[0]) and is_text(values := self.raw(field, per_episode)):
+        if not abs(numbers[0]) < 2**53 and is_text(values := self.raw(field, per_episode)):
             from .text import parse_times
 
             numbers = parse_times(values).to_numpy()
-        self.require(
-            np.isfinite(numbers),
-            field,
-            "must be a number, or a date whose day and month cannot be mixed up, such as 2027-01-31",
-        )
+        problem = "must be a number, or a date whose day and month cannot be mixed up, such as 2027-01-31"
+        self.require(np.isfinite(numbers), field, problem)
         # Nanoseconds since 1970 need more digits than a float has; their differences do not.
-        huge = numbers.dtype == np.int64 and self._positions is None and abs(numbers[0]) > 2**53
+        huge = relative and numbers.dtype == np.int64 and abs(numbers[0]) > 2**53
         return np.ascontiguousarray(numbers - numbers.min() if huge else numbers, np.float64)
 
     def keys(self, field: Field, per_episode: bool = False) -> Values:
         """One id for each row. None may be missing."""
         values = self._single(field, per_episode)
         if (absent := missing(values)) is not None:
-            self.require(~absent, field, "must have a value")
+            self.require(
+                ~absent,
+                field,
+                "must have a value (fill the gaps with a label of their own)"
+                if field.role == "by"
+                else "must have a value",
+            )
         if not isinstance(values, np.ndarray) and (values.dtype.is_integer() or values.dtype.is_float()):
             return values.to_numpy()
         return values
@@ -161,7 +192,9 @@ class Batch:
             else value
         )
         positions = self.positions[rows]
-        return BadRows(str(what), problem, describe(value), self.place(int(positions.min())), positions)
+        error = BadRows(str(what), problem, describe(value), self.place(int(positions.min())), positions)
+        error.counted_all = not self.is_chunk
+        return error
 
     def take(self, rows: slice | Indices) -> Batch:
         return _Selection(self, rows)
@@ -184,6 +217,7 @@ class _Selection(Batch):
         count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
         super().__init__(parent.data, (count,), part=parent.part, place=parent.place, decimal=parent.decimal)
         self._parent, self._rows = parent, rows
+        self.is_chunk = isinstance(rows, slice) and count < parent.rows
         if parent._positions is None:
             self._positions = rows
         else:

@@ -28,7 +28,8 @@ LONGEST_LINE = 1 << 22
 _HEAD_LINES = 200
 _SURPLUS = "\0surplus"
 _RAGGED = "(a row with more cells than the header)"
-_FRACTION = re.compile(r"-?\d+[.,]\d+")
+_FRACTION = re.compile(r"^-?\d+[.,]0*[1-9]\d*$", re.MULTILINE)
+_WHOLE = re.compile(r"^ *-?\d+\.0 *$", re.MULTILINE)
 _TOTALS = re.compile(r"(grand |sub)?totals?|sum|average|mean", re.IGNORECASE)
 _NOT_UTF8 = (
     "is not UTF-8 text. Name its encoding with Files(path, encoding=…) (--encoding on the command line)."
@@ -138,11 +139,12 @@ class DelimitedSource(FileSource):
         )
 
         def cleaned(place: int, name: str) -> pl.Expr:
-            # Padding must not split an id. Fractions are no ids, and trimming them would cost time.
-            has_fractions = any(
-                _FRACTION.fullmatch(cell) for row in header.rows_below[:9] for cell in row[place : place + 1]
-            )
-            cell = pl.nth(place) if has_fractions else pl.nth(place).str.strip_chars()
+            # Neither padding nor a ".0" may split an id. Fractions are no ids, and trimming would cost time.
+            sample = "\n".join(cell for row in header.rows_below for cell in row[place : place + 1])
+            cell = pl.nth(place)
+            if not _FRACTION.search(sample):
+                cell = cell.str.strip_chars()
+                cell = cell.str.replace(r"^(-?\d+)\.0$", "$1") if _WHOLE.search(sample) else cell
             if plain_name(name) == plain_name(anchor or names[0]):
                 # An unquoted separator shifts the cells after it. Spoiling the anchor makes that a bad row.
                 cell = pl.when(pl.nth(len(names)).fill_null("") == "").then(cell).otherwise(pl.lit(_RAGGED))

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -38,7 +39,9 @@ def open_files(files: Files, anchor: str | None) -> Source:
     given: Any = files.path if isinstance(files.path, list | tuple) else [files.path]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError("A list given as data must hold paths.")
-    paths = [found for path in given for found in _expand(os.fspath(path))]
+    # A file that is named twice, as by a path and a glob, is read once.
+    named = (found for path in given for found in _expand(os.fspath(path)))
+    paths = list({path if is_remote(path) else os.path.realpath(path): path for path in named}.values())
     kinds = {files.format or _format_of(path) for path in paths}
     if len(kinds) > 1 or None in kinds:
         odd = next((path for path in paths if _format_of(path) != _format_of(paths[0])), paths[0])
@@ -129,7 +132,7 @@ def _expand(path: str) -> list[str]:
             found.append(match)
     if not found:
         raise InputError(f"No file matches {path!r}.")
-    return list(dict.fromkeys(found))
+    return found
 
 
 def _format_of(path: str) -> str | None:
@@ -143,11 +146,19 @@ class FileSource(LazySource):
     def __init__(self, paths: list[str], scan: Callable[[], pl.LazyFrame]) -> None:
         self.paths = paths
         with self.reading():
-            self.with_files = scan()
+            self.with_files, self._versions = scan(), self._current_versions()
         super().__init__(self.with_files.drop(FILE))
         self.untyped = all(
             kind == pl.String or kind.is_nested() for kind in self.frame.collect_schema().values()
         )
+
+    def _current_versions(self) -> list[tuple[int, int]]:
+        return [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, filterfalse(is_remote, self.paths))]
+
+    def refresh(self, kept: set[str | None]) -> None:
+        with self.reading():
+            if self._current_versions() != self._versions:
+                raise InputError("The files have changed since this Log was made. Make a new one.")
 
     def explain(self, error: Exception) -> str:
         files = repr(self.paths[0]) + (

@@ -31,6 +31,10 @@ class FilteredSource(Source):
     def place(self, position: int) -> str:
         return self.parent.place(position)
 
+    def refresh(self, kept: set[str | None]) -> None:
+        self.parent.refresh(kept)
+        self._whole = None
+
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         if (batch := self.parent.whole([*fields, *self.fields])) is None:
             return None

@@ -23,6 +23,10 @@ Merge = Callable[[T, T], T]
 
 #: After a bad row, this long goes to counting the others.
 _COUNTING_SECONDS = 2.0
+_OTHER_MEANINGS = {
+    "policy": " For a table of probabilities, use PolicyTable(path).",
+    "the policy's action": " For one action in every row, use Deterministic(always=…).",
+}
 
 
 def plain_name(name: str) -> str:
@@ -55,6 +59,9 @@ class Source(ABC):
         """The source's own name for the field's column."""
         if field.column not in self.names:
             advice = suggestion(field.column, self.names) or "Pass data, or arrays in place of names."
+            if field.column in set(map(str, self.names)):
+                advice = "Its name is no text: rename the frame's columns."
+            advice += _OTHER_MEANINGS.get(field.role, "")
             raise InputError(f"There is no column {field.column!r} for {field.role}. {advice}")
         return str(field.column)
 
@@ -72,6 +79,9 @@ class Source(ABC):
     @abstractmethod
     def glimpse(self, field: Field) -> Values:
         """Some or none of a column's values, which show its type."""
+
+    def refresh(self, kept: set[str | None]) -> None:  # noqa: B027
+        """Forgets what it has read, but for the `kept` columns."""
 
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         """All the rows, if they are in memory or belong there."""
@@ -128,6 +138,7 @@ def reduce_batches(batches: Iterable[Batch], work: Work[T], merge: Merge[T]) -> 
                 failure, deadline = error, time.monotonic() + _COUNTING_SECONDS
             elif failure.same_check(error):
                 failure.count += error.count
+                failure.counted_all &= error.counted_all
             else:
                 failure.counted_all = False
             continue
@@ -166,6 +177,12 @@ class MemorySource(Source):
             if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
             else values
         )
+
+    def refresh(self, kept: set[str | None]) -> None:
+        cache = self.batch.cache
+        for name in [key for key in list(cache) if isinstance(key, str) and key not in kept]:
+            cache.pop(name, None)
+            cache.pop((name, "numbers"), None)
 
     def whole(self, fields: Iterable[Field]) -> Batch:
         self.select(fields)

@@ -59,14 +59,14 @@ def parse_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
 
 
 def parse_times(text: pl.Series) -> pl.Series:
-    """Microseconds since 1970, with null for what is no date. 01/02/2027 could be either, so it is none."""
+    """Nanoseconds since 1970, with null for what is no date. 01/02/2027 could be either, so it is none."""
     text = text.cast(pl.String).str.strip_chars()
     # Polars infers the forms with the year first, and with dots and the day first.
     is_inferred = text.head(1).str.contains(r"^(\d{4}[-/.]|\d\d?\.\d\d?\.\d{4})").any()
     forms = [None] if is_inferred else [day + time for day in _NAMED_MONTHS for time in ("", " %R", " %T")]
     for form in forms:
         with suppress(pl.exceptions.ComputeError):
-            times = text.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
+            times = text.str.to_datetime(form, time_unit="ns", time_zone="UTC", strict=False)
             if times[0] is not None:
                 return times.to_physical()
-    return text.clear(len(text)).cast(pl.Int64)
+    return text.cast(pl.Int64, strict=False)

@@ -37,9 +37,15 @@ def adopt(column: Any) -> Values:
         return np.fromiter(column, object)
 
 
+def row_labels(data: Any) -> Any:
+    return data.index if hasattr(data, "iloc") else None
+
+
 def _from_pandas(column: Any) -> Values:
     import polars as pl
 
+    if str(getattr(column.dtype, "categories", column).dtype).startswith(("interval", "period")):
+        column = column.astype("string")
     try:
         return pl.Series(column)
     except (ImportError, TypeError, ValueError):  # No PyArrow, or objects of mixed types.

@@ -72,14 +72,10 @@ def ieoe(
     problems = [Problem(log, task.policy, sample_size, root) for log, task in zip(logs, tasks, strict=True)]
     chosen = (np.random.default_rng([root]).random(numbers.max() + 1)[numbers] * len(tasks)).astype(np.intp)
     spaces = list(by_name.values())
-    setup = [
-        describe([by_name, sampler, sample_size]),
-        root,
-        [
-            (own.signature, describe([task.policy, task.true_value, own.log.propensity]))
-            for own, task in zip(problems, tasks, strict=True)
-        ],
-    ]
+    setup: list[Any] = [root, [task.true_value for task in tasks]]
+    if checkpoint is not None:
+        setup += [describe([by_name, sampler, sample_size], with_arrays=True)]
+        setup += [problem.signature(_mentioned(problem.log, spaces)) for problem in problems]
     study = Study.empty(list(by_name), tasks, numbers, chosen, root, digest(repr(setup).encode()))
     if earlier is not None:
         study.resume(earlier)
@@ -183,7 +179,7 @@ def _in_parallel(
     def calls() -> Iterator[Any]:
         for problem, rows, columns in jobs:
             log, own = problem.log, [spaces[column] for column in columns]
-            fields = [*problem.fields, *(Field(name, "input") for name in _mentioned(log, own))]
+            fields = [*problem.fields, *_mentioned(log, own)]
             seeds = numbers[rows].tolist()
             drawn = problem.resamples(seeds, fields)
             for start in range(0, len(rows), _SEEDS_PER_JOB):
@@ -202,7 +198,7 @@ def _in_parallel(
         yield *places[index], trials
 
 
-def _mentioned(log: Log, spaces: list[Estimator]) -> list[str]:
+def _mentioned(log: Log, spaces: list[Estimator]) -> list[Field]:
     """The log's columns that these estimators name, which a sample of a streamed log must bring along."""
     text = describe(spaces)
-    return [name for name in log.source.names if repr(name) in text]
+    return [Field(name, "input") for name in log.source.names if repr(name) in text]

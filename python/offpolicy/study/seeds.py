@@ -12,6 +12,8 @@ import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices
+from ..describe import contents, describe
+from ..engine.expr import Expr
 from ..engine.layout import Layout
 from ..engine.plan import checker, values
 from ..engine.reader import Reader
@@ -50,14 +52,15 @@ class Problem:
         if log.skips_bad_rows:
             raise InputError("ieoe does not skip bad rows. Clean the log first.")
         self.log, self.policy, self.root = log, policy, root
+        log.refresh()
         s = _scores(log, policy)
         plan = checker([*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)])
 
-        def measure(batch: Batch, layout: Layout) -> list[tuple[int, int, Floats]]:
-            return [(batch.part, layout.unit_count, plan.summarize(batch, layout))]
+        def measure(batch: Batch, layout: Layout) -> dict[int, int]:
+            plan.summarize(batch, layout)
+            return {batch.part: layout.unit_count}
 
-        parts = s.reader.reduce(plan.fields, measure, operator.add)
-        self.part_units = {part: units for part, units, _ in parts}
+        self.part_units = s.reader.reduce(plan.fields, measure, operator.or_)
         self.units = sum(self.part_units.values())
         self.size = sample_size or self.units
         self.is_streamed = s.reader.whole(plan.fields) is None
@@ -72,8 +75,23 @@ class Problem:
             "Draw fewer units.",
         )
         self.fields = [*plan.fields, *log.fields]
-        #: Tells this problem from others, for checkpoints.
-        self.signature = [self.units, *np.concatenate([lines for _, _, lines in parts[:8]]).tolist()]
+
+    def signature(self, more: Sequence[Field]) -> list[Any]:
+        """Tells this problem from any other, for checkpoints."""
+        log, fields = self.log, [*self.fields, *more]
+
+        def digests(batch: Batch, _: Layout) -> list[str]:
+            return [contents(batch.raw(field, per_episode=True)) for field in fields]
+
+        declared = describe(
+            [self.policy, log.propensity if not isinstance(log.propensity, Expr) else None, log.discount],
+            True,
+        )
+        return [
+            declared,
+            *map(str, fields),
+            *Reader(log).reduce(fields, digests, operator.add, grouped=False),
+        ]
 
     def is_fixed(self, estimator: Estimator) -> bool:
         """Whether it is the same function of the same scores in every seed."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Flags, Floats
+from ..engine.plan import EXPONENT
 from ..errors import InputError
 from ..inference.diagnostics import NO_OVERLAP, Assessment
 from ..inference.outcome import RESAMPLES, check_options, conclude
@@ -113,7 +114,7 @@ class Summary(Tabular):
                 _SavedPasses(own),
                 interval,
                 delta,
-                0,
+                own.setup["resamples"] or RESAMPLES,
             )
         )
 
@@ -133,9 +134,17 @@ class Summary(Tabular):
         if not weights.effective[0, 0]:
             raise InputError(NO_OVERLAP)
         weighting, span = self._contents.design.weightings[0], self._contents.ranges[0]
+        if self._contents.moments.terms[0, weighting.return_term, EXPONENT]:
+            raise InputError("These weights are too large or too small for a histogram. Use the log itself.")
         ends = span[:2] if span.is_firm else (-math.inf, math.inf)
         declared = Declared(
-            ends, weighting.cap, bool(weights.centred[0, 0]), None, weighting.is_exact, is_firm=True
+            ends,
+            weighting.cap,
+            bool(weights.centred[0, 0]),
+            None,
+            weighting.is_exact,
+            is_firm=not weights.voids_guarantee[0, 0],
+            is_implied=span.is_firm and weighting.declared_range is None,
         )
         return BinnedDistribution(histogram, declared, weights.diagnostics(0, 0))
 
