@@ -94,6 +94,12 @@ def test_spark(race, folder, monkeypatch):
             lambda: op.evaluate(log_of(frame), "p_new")["IPW"].value,
         )
         race.remark(f"{100 / race.seconds / cores:.1f}M rows a second on each core")
+        handed = frame.select("revenue", "p", "p_new").mapInArrow(
+            lambda batches: filter(lambda _: False, batches), "x long"
+        )
+        race.rival(
+            "Spark handing the columns to Python, and no more", handed.collect, tolerance=None, rounds=2
+        )
         race.rival(
             "Spark SQL, the bare mean", lambda: frame.selectExpr("avg(revenue * p_new / p)").first()[0]
         )

@@ -3,11 +3,11 @@
 import inspect
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import offpolicy as op
+from offpolicy._cached import cached_property
 from offpolicy.comparison import Comparison, Lift
 from offpolicy.inference.diagnostics import Diagnostics
 from offpolicy.results import Estimate, Evaluation

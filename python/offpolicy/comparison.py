@@ -23,7 +23,7 @@ from .results import Estimate, Evaluation
 from .risk.statistics import Mean, Statistic
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Lift(Estimate):
     """A policy's gain over the baseline."""
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .inference.diagnostics import Diagnostics
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Estimate(Tabular):
     """A value with its interval.
 

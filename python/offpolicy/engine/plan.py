@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from dataclasses import field as default
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._cached import cached_property
 from .._types import Floats
 from ..sources import Batch, Field
 from .expr import STEP, Check, Expr, Input
@@ -163,14 +163,15 @@ class Plan:
         """The batch's moments. The same pass checks its rows."""
         lines = self.core.summarize(self.arrays(batch, layout))
         if self.checks:
-            moments = Moments(self.core, lines)
-            if len(moments.lines) == 1:
-                ends = moments.extremes[0].tolist()
-            else:
-                seen = moments.extremes[moments.units > 0]
-                ends = np.column_stack([seen[..., 0].min(0), seen[..., 1].max(0)]).tolist()
+            *before, width, after = self.core.lengths
+            table = lines.reshape(-1, sum(before) + width + after)
+            seen = table[:, sum(before) :][:, :width]
+            if len(table) > 1:
+                seen = seen[table[:, 0] > 0]
+                seen = np.where(np.arange(width) % 2, seen.max(0), seen.min(0))[None]
+            ends = seen[0].tolist()
             for (_, low, high), (expr, watch) in self.checks.items():
-                if not low <= ends[watch][0] <= ends[watch][1] <= high:
+                if not low <= ends[2 * watch] <= ends[2 * watch + 1] <= high:
                     _refuse(expr, batch, layout._replace(segments=None))
         return lines
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._cached import cached_property
 from .._types import Codes, Floats, Indices
 from ..errors import BadRows, InputError, seed_from, within_limit
 from ..sources import Batch, Field

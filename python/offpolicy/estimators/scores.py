@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._cached import cached_property
 from .._types import Column, Floats
 from ..engine.expr import (
     CONSTANT,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Flags, Floats
 from ..engine.plan import DD, EE, MEAN, PEAK_SHARE, Moments
 from ..tables import Tabular
 from .design import Weighting
@@ -26,7 +26,7 @@ _UNITS_PER_CAP = 10
 NO_OVERLAP = "There is no overlap: the target never takes the logged actions, so every weight is 0."
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Diagnostics(Tabular):
     """One policy's weights, and a verdict on them.
 
@@ -104,7 +104,7 @@ class Assessment:
         weights = moments.terms.take([own.weight_term for own in weightings], 1)
         self._returns = moments.terms.take([own.return_term for own in weightings], 1)
         self.seen = moments.extremes.take([own.return_watch for own in weightings], 1)
-        caps = np.array([own.cap or 0 for own in weightings])
+        self._caps = np.array([own.cap or 0 for own in weightings])
         with np.errstate(all="ignore"):
             self.mean = weights[..., MEAN]
             self.error = np.sqrt(weights[..., EE] * self.units / (self.units - 1))
@@ -114,14 +114,21 @@ class Assessment:
             self.centred = (
                 abs(self.mean - 1) <= _ERRORS * np.where(self.error < np.inf, self.error, 0) + _ROUNDING
             )
-        #: Too much weight proves the probabilities wrong, and skipped rows may differ from the rest.
-        self.voids_guarantee = (~self.centred & (self.mean > 1)) | (skipped_rows > 0)
         self._skipped_share = skipped_rows and skipped_rows / (skipped_rows + float(self.rows.sum()))
-        self.heavy = (self.tail > HEAVY_TAIL) & (caps == 0) & (self.effective < 0.1 * self.units)
+        self.heavy = (self.tail > HEAVY_TAIL) & (self._caps == 0) & (self.effective < 0.1 * self.units)
         self.reliable = self.centred & (self.effective >= FEWEST_EFFECTIVE * (1 - 1e-9)) & ~self.heavy
-        self.reliable &= self._skipped_share <= MOST_SKIPPED
-        #: Nothing in the weights speaks against the normal interval.
-        self.regular = self.centred & (self.units >= _UNITS_PER_CAP * caps)
+        if self._skipped_share > MOST_SKIPPED:
+            self.reliable[:] = False
+
+    @property
+    def regular(self) -> Flags:
+        """The mean weight is right, and there are enough units for the cap."""
+        return np.asarray(self.centred & (self.units >= _UNITS_PER_CAP * self._caps))
+
+    @property
+    def voids_guarantee(self) -> Flags:
+        """Too much weight proves the probabilities wrong, and skipped rows may differ from the rest."""
+        return np.asarray((~self.centred & (self.mean > 1)) | (self.skipped_rows > 0))
 
     @property
     def value(self) -> Floats:

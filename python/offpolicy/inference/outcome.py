@@ -73,7 +73,7 @@ class Outcome:
         reasons = [reason for own in diagnostics for reason in own.reasons]
         if not math.isfinite(value):
             reasons.append("The estimate is undefined: it divides by 0, or its weights overflow.")
-        elif not self._in_range[at]:
+        elif not self._in_range.item(at):
             kind = "possible" if self.design.weightings[cell.weightings[0]].declared_range else "logged"
             reasons.append(
                 "The estimate lies outside the range of {} returns, [{:g}, {:g}].".format(
@@ -82,10 +82,10 @@ class Outcome:
             )
         if low == high:
             reasons.append(ZERO_WIDTH)
-        method = int(self.method[at])
+        method = self.method.item(at)
         notes = [_METHOD_NOTES[method]] if method in _METHOD_NOTES else []
-        is_declared = all(self.design.weightings[own].declared_range for own in cell.weightings)
-        if not is_declared and method in (intervals.GUARANTEED, intervals.ANYTIME):
+        ranges = (self.design.weightings[own].declared_range for own in cell.weightings)
+        if method in (intervals.GUARANTEED, intervals.ANYTIME) and not all(ranges):
             notes.append(intervals.IMPLIED_RANGE)
         if cell.bias and method in (intervals.NORMAL, intervals.BOOTSTRAP, intervals.PERCENTILE):
             notes.append(f"The interval leaves out the bias from {cell.bias}.")

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._cached import cached_property
 from .._types import Codes, Floats
 from ..engine.layout import Layout
 from ..engine.plan import EXPONENT, MANTISSA, checker, values

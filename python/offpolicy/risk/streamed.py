@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from .. import _core
+from .._cached import cached_property
 from .._types import Floats
 from ..errors import within_limit
 from .cdf import StepCDF

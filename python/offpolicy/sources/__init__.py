@@ -18,9 +18,9 @@ def open_source(data: Any, anchor: Field) -> Source:
     """`anchor` is a column that the data must have. It sets the shape, and finds a text file's header."""
     if isinstance(data, Source):
         return data
-    library = {base.__module__.partition(".")[0] for base in type(data).__mro__}
     if data is None or isinstance(data, Mapping):
         return MemorySource.of(data or {}, list(data or ()), anchor)
+    library = {base.__module__.partition(".")[0] for base in type(data).__mro__}
     if "pandas" in library and hasattr(data, "columns"):
         return MemorySource.of(data, list(data.columns), anchor)
     if library & {"pyspark", "dask", "dask_expr"}:

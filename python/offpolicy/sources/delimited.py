@@ -10,13 +10,13 @@ import shutil
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import starmap
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from .._cached import cached_property
 from ..errors import InputError
 from .batch import Field
 from .files import FileSource, is_remote, scan_each

@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from .._cached import cached_property
 from ..errors import InputError, one_of
 from .batch import Field
 from .options import Files

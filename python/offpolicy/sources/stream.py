@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from .._cached import cached_property
 from ..errors import InputError
 from .batch import Batch, Field
 from .source import Merge, Source, T, Work, reduce_batches
