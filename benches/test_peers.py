@@ -287,3 +287,21 @@ def test_import(race):
     race.remark(
         f"{1e3 * (race.seconds - best_time(importing('numpy'), 3)[0]):.0f} ms more than `import numpy`"
     )
+
+
+@pytest.mark.parametrize("work", ["bootstrap", "sort"])
+def test_threads(race, work):
+    r, p, t = columns(10**6 if work == "bootstrap" else 10**7)
+
+    def call():
+        log = op.Log(reward=r, propensity=p)
+        if work == "sort":
+            return op.distribution(log, t).quantile(0.5)
+        return ends(op.evaluate(log, t, interval="bootstrap", resamples=1000, rng=0)["SNIPW"])
+
+    race.ours(f"The {work} on {op.get_threads()} threads, {len(r):,} rows", call)
+    op.set_threads(1)
+    try:
+        race.rival("one thread", call, tolerance=0)
+    finally:
+        op.set_threads(0)

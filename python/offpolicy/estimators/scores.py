@@ -11,164 +11,21 @@ import numpy as np
 
 from .. import _core
 from .._cached import cached_property
-from .._types import Column, Floats
+from .._types import Floats
 from ..engine.expr import (
     CONSTANT,
     EPISODE,
-    LOG,
-    STEP,
     Expr,
-    Operand,
-    constant,
-    field_column,
-    finite,
-    spread,
     table,
 )
-from ..engine.reader import Reader
-from ..errors import InputError, number_in, one_of, within_limit
-from ..log import ALMOST_ONE, Reward
-from ..models import EstimatedPropensity, Model, Predictions
-from ..policies import Policy
-from ..policies.weights import LOGGER, Weights
-from ..sources import Field
+from ..errors import InputError, one_of, within_limit
+from ..log import Reward
+from ..models import Model, Predictions
+from .steps import Steps
+from .target import Target
 
 #: Up to this many steps, each step's normaliser is a mean of its own, exact under merging and resampling.
 EXACT_STEPS = 32
-_LAST = float(2**53)
-
-
-class Steps:
-    """Operations along episodes. On bandit rows, each is trivial and costs nothing."""
-
-    def __init__(self, reader: Reader) -> None:
-        self.reader, self.log = reader, reader.log
-        self.is_episodic = reader.log.structure.is_episodic
-
-    def _along(self, op: str, value: Operand, level: int, data: float = 0.0) -> Expr:
-        value = spread(value, STEP)
-        return Expr(op, (value,), level, data) if self.is_episodic else value
-
-    def total(self, value: Operand) -> Expr:
-        """Each episode's sum over its steps."""
-        return self._along("total", value, EPISODE)
-
-    def first(self, value: Operand) -> Expr:
-        return self.at(value, 0)
-
-    def last(self, value: Operand) -> Expr:
-        return self._along("held_at", value, EPISODE, _LAST)
-
-    def at(self, value: Operand, step: int, hold: bool = False) -> Expr:
-        """Each episode's value at `step`. One that has ended gives 0, or its last value if `hold`."""
-        return self._along("held_at" if hold else "at", value, EPISODE, float(step))
-
-    def running_product(self, value: Operand) -> Expr:
-        return self._along("running_product", value, STEP)
-
-    def previous(self, value: Expr, first: float) -> Operand:
-        """The value one step earlier, or `first` at the start."""
-        return self._along("previous", value, STEP, first) if self.is_episodic else first
-
-    def following(self, value: Expr) -> Operand:
-        """The value one step later, or 0 at the end."""
-        return self._along("next", value, STEP) if self.is_episodic else 0.0
-
-    @cached_property
-    def discount(self) -> Operand:
-        """γᵗ at step t."""
-        return 1.0 if self.log.discount == 1 else self.previous(self.running_product(self.log.discount), 1.0)
-
-    def discounted(self, value: Expr) -> Expr:
-        """Each episode's discounted sum."""
-        return self.total(value * self.discount)
-
-    def mean(self, value: Operand, weight: Operand | None = None) -> Expr:
-        """The mean over episodes; with `weight`, Σ weight·value / Σ weight. Weights must not be negative."""
-        level = EPISODE if self.is_episodic else STEP
-        args = (spread(value, level),) if weight is None else (spread(value, level), spread(weight, level))
-        return Expr("mean", args, LOG)
-
-    #: The number of independent units.
-    units = Expr("units", (), LOG)
-
-    def column(self, spec: Column, role: str = "the estimator's input") -> Expr:
-        """Any column of the log, or array, as a value for each step."""
-        field = Field(spec, role)
-        return finite(field_column(field), field)
-
-
-class Target(Steps):
-    """A policy's weights on a log, and what is known about them in advance."""
-
-    def __init__(
-        self,
-        reader: Reader,
-        policy: Policy,
-        max_weight: float | None = None,
-        ratio: Expr | None = None,
-        name: Any = None,
-    ) -> None:
-        super().__init__(reader)
-        self.policy, self._ratio, self.name = policy, ratio, name
-        self.max_weight = None if max_weight is None else number_in("max_weight", max_weight, 1, math.inf)
-        self.is_estimated = isinstance(self.log.propensity, EstimatedPropensity) and not isinstance(
-            policy, Weights
-        )
-        self.is_exact = ratio is None and policy.exact and not self.is_estimated
-
-    def propensity(self) -> Expr:
-        given, fitted = self.log.propensity, self.reader.fitted
-        if given is None:
-            raise InputError(
-                "The log has no propensities. Pass propensity= to Log, or EstimatedPropensity(classifier)."
-            )
-        if isinstance(given, Expr | float):
-            return constant(given)
-        if "propensity" not in fitted and isinstance(given, EstimatedPropensity):
-            from ..models.weights import estimated_propensity
-
-            fitted["propensity"] = estimated_propensity(self.reader, given)
-        elif "propensity" not in fitted and isinstance(given, Policy):
-            least = self.log.min_propensity
-            problem = f"must be at least {least:g}" if least else "must be above 0"
-            fitted["propensity"] = given.probability(self.log).checked(
-                (least or 1e-300) / ALMOST_ONE, math.inf, "The logging policy's probability", problem
-            )
-        return fitted["propensity"]  # type: ignore[no-any-return]
-
-    @cached_property
-    def ratio(self) -> Expr:
-        """Each step's own ratio of target to logging probability."""
-        return self.policy.ratio(self.log, self.propensity) if self._ratio is None else self._ratio
-
-    @cached_property
-    def step_weight(self) -> Expr:
-        """The product of the ratios up to each step."""
-        return self.running_product(self.ratio)
-
-    @cached_property
-    def weight(self) -> Expr:
-        """Each episode's importance weight."""
-        weight = self.last(self.step_weight)
-        if self.max_weight is None or self.max_weight == math.inf:
-            return weight
-        return weight.checked(
-            0, self.max_weight * ALMOST_ONE, "The weight", f"must be at most max_weight={self.max_weight:g}"
-        )
-
-    @cached_property
-    def cap(self) -> float | None:
-        """A cap on `weight` that was declared or follows from what was. Never one that was observed."""
-        log, caps = self.log, [1.0 if self.policy is LOGGER else self.max_weight or math.inf]
-        least = log.min_propensity or (
-            log.propensity.probability_range[0] if isinstance(log.propensity, Policy) else None
-        )
-        steps = log.structure.horizon if log.structure.episode else log.structure.steps or 1
-        if least and steps and self.is_exact and not log.is_continuous:
-            step_cap = max(self.policy.probability_range[1] / least, 1.0)
-            caps.append(step_cap**steps if steps * math.log(step_cap) < 700 else math.inf)
-        return min(caps) if min(caps) < math.inf else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from ..engine.plan import Plan
 from ..engine.reader import Reader
 from ..errors import InputError
 from ..estimators import Estimator, Scores
-from ..estimators.scores import EXACT_STEPS, Basis, Target
+from ..estimators.scores import EXACT_STEPS, Basis
+from ..estimators.target import Target
 from ..log import Log
 from ..policies import Policy, as_policy
 from .ranges import declared_range

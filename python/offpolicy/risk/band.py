@@ -18,8 +18,6 @@ from ..tables import Tabular
 from .cdf import StepCDF
 from .statistics import Builtin, Entropy, Statistic, listed
 
-Edges = tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
-
 
 class Bounds(Tabular, Mapping[Statistic, Estimate]):
     """An `Estimate` for each statistic. Their intervals hold together."""

@@ -133,13 +133,13 @@ class Distribution(Guaranteed):
                 "The paper's band needs four or more independent episodes, and takes no shift or anytime."
             )
         returns, weights = self._weighted.collect(exponent=0.0)[:2]
-        order, cut = (
-            np.random.default_rng(seed).permutation(len(returns)),
+        count, is_held = (
             min(math.ceil(_HELD_OUT * len(returns)), _MOST_HELD_OUT),
+            np.zeros(len(returns), bool),
         )
+        is_held[np.random.default_rng(seed).choice(len(returns), count, replace=False)] = True
         held_out, kept = (
-            _core.sort_pairs(returns[own], np.minimum(weights[own], 1e100))
-            for own in (order[:cut], order[cut:])
+            _core.sort_pairs(returns[own], np.minimum(weights[own], 1e100)) for own in (is_held, ~is_held)
         )
         edges = _core.key_point_band(
             held_out, kept, setting.range, int(math.log(len(returns))), setting.delta, seed

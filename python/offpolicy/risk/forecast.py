@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Floats
+from .._types import Codes, Floats
 from ..errors import InputError, number_in, one_of, seed_from, whole_number, within_limit
 from ..inference.intervals import require_resamples
 from ..inference.outcome import MOST_RESAMPLES, RESAMPLES, error_rate
@@ -20,6 +20,7 @@ from .episodes import Weighted
 _KEYS = 512
 _HIGHEST_ORDER = 24
 _SLOTS = 4096
+_CHUNK = 1 << 15
 _CAVEAT = "The band assumes that the basis captures the drift."
 
 
@@ -43,6 +44,39 @@ def _chosen_order(basis: Callable[[Floats], Floats], times: Floats, responses: I
     left = np.maximum(squares - np.cumsum(projections**2, axis=0), 1e-300)
     criterion = len(times) * np.log(left).mean(1) + 2 * np.arange(design.shape[1])
     return min(int(criterion.argmin()) + 1, design.shape[1] - 1)
+
+
+def _fit(
+    basis: Callable[[Floats], Floats],
+    times: Floats,
+    weights: Floats,
+    places: Codes,
+    average: Floats,
+    future: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """Least squares at every key: the coefficients, the regressors, and each episode's say in the
+    forecast."""
+    chunks = [slice(start, start + _CHUNK) for start in range(0, len(times), _CHUNK)]
+    regressors, leverage = np.empty((len(times), len(future) + 1)), np.empty(len(times))
+    design, gram, sums = (
+        regressors[:, :-1],
+        np.zeros((len(future),) * 2),
+        np.zeros((len(future), len(average))),
+    )
+    for rows in chunks:
+        design[rows], regressors[rows, -1] = basis(times[rows]), weights[rows] - 1
+        gram += design[rows].T @ design[rows]
+        jumps = [np.bincount(places[rows], column * weights[rows], len(average)) for column in design[rows].T]
+        # w − 1 has mean 0 at every time, and as a control variate it takes the weights' noise out of the CDF.
+        sums += np.cumsum(jumps, 1) - np.outer(regressors[rows, -1] @ design[rows], average)
+    inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
+    for rows in chunks:
+        # A residual is smaller than its error by about 1 − its own leverage.
+        projected = design[rows] @ inverse
+        leverage[rows] = (
+            projected @ future / np.maximum(1 - np.einsum("ij,ij->i", projected, design[rows]), 0.05)
+        )
+    return inverse @ sums, regressors, leverage
 
 
 def forecast(
@@ -90,25 +124,13 @@ def forecast(
         responses = (weights * ((places <= probe) - average[probe]) for probe in probes)
         order = _chosen_order(lambda own: _basis(basis, own / scale, most), times, responses)
     within_limit("Episodes × order", count * (order + 2), 2**28, "Use a sample of the log.")
-    design, future = _basis(basis, times / scale, order), _basis(basis, np.array([target / scale]), order)[0]
-    projector = np.linalg.pinv(design.T @ design, 1e-12, hermitian=True) @ design.T
-    # w − 1 has mean 0 at every time, and as a control variate it takes the weights' noise out of the CDF.
-    coefficients = np.array(
-        [
-            np.cumsum(np.bincount(places, line * weights, len(keys))) - average * (line @ (weights - 1))
-            for line in projector
-        ]
+    future = _basis(basis, np.array([target / scale]), order)[0]
+    coefficients, regressors, leverage = _fit(
+        lambda own: _basis(basis, own / scale, order), times, weights, places, average, future
     )
-    predicted = future @ coefficients
-    # A residual is smaller than its error by about 1 − its own leverage.
-    leverage = future @ projector / np.maximum(1 - np.einsum("ij,ji->i", design, projector), 0.05)
-    regressors, slopes = np.column_stack([design, weights - 1]), np.column_stack([coefficients.T, average])
+    predicted, slopes = future @ coefficients, np.column_stack([coefficients.T, average])
     deviations = _core.drift_deviations(
-        (weights, places, leverage),
-        np.ascontiguousarray(regressors),
-        np.ascontiguousarray(slopes),
-        resamples,
-        seed_from(rng),
+        (weights, places, leverage), regressors, np.ascontiguousarray(slopes), resamples, seed_from(rng)
     )
     margin, (low, high, _) = float(np.quantile(deviations, 1 - delta)), weighted.range
 

@@ -19,7 +19,7 @@ from ..engine.plan import checker, values
 from ..engine.reader import Reader
 from ..errors import InputError, within_limit
 from ..estimators import Estimator, Scores
-from ..estimators.scores import Target
+from ..estimators.target import Target
 from ..log import Log
 from ..policies import as_policy
 from ..sources import Batch, Field, MemorySource

@@ -162,7 +162,7 @@ pub fn key_point_band<'py>(
 ) -> PyResult<(Pair<'py>, Pair<'py>)> {
     let (held_out, kept) =
         ([held_out[0].as_slice()?, held_out[1].as_slice()?], [kept[0].as_slice()?, kept[1].as_slice()?]);
-    Ok(edges(py, py.detach(|| key_points::band(held_out, kept, range, keys, delta, seed))))
+    Ok(edges(py, run(py, |workers| key_points::band(workers, held_out, kept, range, keys, delta, seed))?))
 }
 
 #[pyfunction]

@@ -8,6 +8,8 @@ use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::band::Edge;
+use crate::Result;
+use crate::workers::Workers;
 
 const TUNING_STEPS: usize = 10_000;
 /// As in the authors' code, the truncation is the best of this many random ones.
@@ -34,13 +36,14 @@ struct Key {
 
 /// `held_out` tunes and `kept` bounds; both are sorted returns with their weights.
 pub fn band(
+    workers: &Workers,
     held_out: [&[f64]; 2],
     kept: [&[f64]; 2],
     range: (f64, f64),
     key_count: usize,
     delta: f64,
     seed: u64,
-) -> [Edge; 2] {
+) -> Result<[Edge; 2]> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let largest = held_out[1].iter().copied().fold(0.0, f64::max);
     let ceilings: [f64; TRUNCATIONS] = from_fn(|_| largest * rng.random::<f64>());
@@ -71,12 +74,16 @@ pub fn band(
         let [worst, best] = edges(keys, &|key, above, log| forecast(key, above, log).0);
         best.cdf().mean() - worst.cdf().mean()
     });
-    edges(&keys, &|key, above, log| {
+    let found = edges(&keys, &|key, above, log| {
+        if workers.poll().is_err() {
+            return 0.0;
+        }
         let (ceiling, cut) = (forecast(key, above, log).1, kept[0].partition_point(|&value| value <= key));
         let weights = if above { &kept[1][cut..] } else { &kept[1][..cut] };
         let moments = weights.iter().fold([0.0; 2], |moments, weight| add(moments, weight.min(ceiling), n));
         empirical_bernstein(moments, ceiling, n as f64, log)
-    })
+    });
+    workers.proceed().map(|()| found)
 }
 
 /// Changes one key at a time, and keeps each change that does not enlarge the `area`.
