@@ -54,8 +54,7 @@ def _fit(
     average: Floats,
     future: Floats,
 ) -> tuple[Floats, Floats, Floats]:
-    """Least squares at every key: the coefficients, the regressors, and each episode's say in the
-    forecast."""
+    """Least squares at every key: the coefficients, the regressors, and each episode's leverage."""
     chunks = [slice(start, start + _CHUNK) for start in range(0, len(times), _CHUNK)]
     regressors, leverage = np.empty((len(times), len(future) + 1)), np.empty(len(times))
     design, gram, sums = (
