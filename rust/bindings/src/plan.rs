@@ -210,7 +210,9 @@ impl Plan {
         let formulas: Vec<_> = formulas.into_iter().map(|index| &self.formulas[index]).collect();
         Ok(flat(
             py,
-            &run(py, |workers| influence::power_sums(workers, &self.plan, &batch, &formulas, &whole))?,
+            &run(py, |workers| {
+                influence::power_sums(workers, &self.plan.unchecked(), &batch, &formulas, &whole)
+            })?,
         ))
     }
 
@@ -234,7 +236,7 @@ impl Plan {
         Ok(flat(
             py,
             &run(py, |workers| {
-                replicates::resample(workers, &self.plan, &batch, &terms, &own, &seeds, ids, size)
+                replicates::resample(workers, &self.plan.unchecked(), &batch, &terms, &own, &seeds, ids, size)
             })?,
         ))
     }

@@ -64,6 +64,12 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// For passes after the first, which need not sum every line of a policy again to check it.
+    pub fn unchecked(&self) -> Self {
+        let skip = |&op: &Op| if matches!(op, Op::Mass(_)) { Op::Constant(1.0) } else { op };
+        Self { ops: self.ops.iter().map(skip).collect(), terms: self.terms.clone(), ..*self }
+    }
+
     /// A rough time for one pass, to decide whether threads pay.
     pub fn cost_ns(&self, rows: usize) -> usize {
         rows * (self.ops.len() + 3 * self.terms.len() + 4) / 4
