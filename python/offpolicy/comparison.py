@@ -11,12 +11,11 @@ from typing import Any
 from .errors import InputError, ReliabilityWarning
 from .estimators import SNIPW, Estimator
 from .estimators.base import named
-from .evaluation import first_pass
+from .evaluation import outcome_of
 from .inference.design import Designer
 from .inference.diagnostics import Diagnostics
 from .inference.intervals import growth
-from .inference.outcome import RESAMPLES, Outcome, check_options, conclude
-from .inference.passes import LogPasses
+from .inference.outcome import RESAMPLES, Outcome, check_options
 from .log import Log
 from .policies.weights import LOGGER
 from .results import Estimate, Evaluation
@@ -181,17 +180,5 @@ def compare(
         for name in contenders:
             key = {"policy": name, **of_metric}
             designer.add_lift(key, designer.arm(estimator, name, metric, key), against, relative)
-    segments, moments, weights = first_pass(designer)
     delta /= len(designer.design.cells) * designer.reader.segment_count
-    return Comparison(
-        conclude(
-            designer.design,
-            segments,
-            moments,
-            weights,
-            LogPasses(designer, moments),
-            interval,
-            delta,
-            resamples,
-        )
-    )
+    return Comparison(outcome_of(designer, interval, delta, resamples))

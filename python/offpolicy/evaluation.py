@@ -10,7 +10,7 @@ from .estimators import IPW, SNIPW, Estimator
 from .estimators.base import named
 from .inference.design import Designer
 from .inference.diagnostics import Assessment
-from .inference.outcome import RESAMPLES, check_options, conclude
+from .inference.outcome import RESAMPLES, Outcome, check_options, conclude
 from .inference.passes import LogPasses
 from .log import Log
 from .results import Evaluation
@@ -42,6 +42,13 @@ def first_pass(designer: Designer) -> tuple[list[Any] | None, Moments, Assessmen
     skipped = reader.skipped_rows(moments.rows.sum()) if reader.log.skips_bad_rows else 0
     weights = Assessment(designer.design.weightings, moments, designer.plan.shape.kept, skipped)
     return None if reader.segments is None else reader.segments.labels, moments, weights
+
+
+def outcome_of(designer: Designer, interval: str | None, delta: float, resamples: int) -> Outcome:
+    """Every pass that the design needs. Warnings point at the caller of the public function."""
+    segments, moments, weights = first_pass(designer)
+    passes = LogPasses(designer, moments)
+    return conclude(designer.design, segments, moments, weights, passes, interval, delta, resamples, depth=2)
 
 
 def evaluate(
@@ -77,16 +84,4 @@ def evaluate(
     """
     delta = check_options(interval, confidence, resamples)
     designer = design_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
-    segments, moments, weights = first_pass(designer)
-    return Evaluation(
-        conclude(
-            designer.design,
-            segments,
-            moments,
-            weights,
-            LogPasses(designer, moments),
-            interval,
-            delta,
-            resamples,
-        )
-    )
+    return Evaluation(outcome_of(designer, interval, delta, resamples))

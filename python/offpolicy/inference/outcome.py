@@ -127,8 +127,9 @@ def conclude(
     interval: str | None,
     delta: float,
     resamples: int,
+    depth: int = 1,
 ) -> Outcome:
-    """Computes the intervals, and warns if any estimate is unreliable."""
+    """Computes the intervals, and warns if any is unreliable. `depth` counts our own frames above this."""
     if (
         segments is None
         and not np.count_nonzero(weights.effective)
@@ -147,6 +148,6 @@ def conclude(
         warnings.warn(
             f"{first.label} is unreliable.{others} {' '.join(first.reasons)}",
             ReliabilityWarning,
-            stacklevel=3,
+            stacklevel=2 + depth,
         )
     return outcome
