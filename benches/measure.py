@@ -21,7 +21,8 @@ FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 def best_time(call: Callable[[], Any], seconds: float = 1.0, rounds: int = 3) -> tuple[float, Any]:
     """The least time over `rounds` calls or `seconds`, whichever takes longer; and the answer."""
     times: list[float] = []
-    while len(times) < rounds or sum(times) < seconds:
+    end = time.perf_counter() + seconds
+    while len(times) < rounds or time.perf_counter() < end:
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)

@@ -1,5 +1,6 @@
 """Summaries that are saved and added up."""
 
+import pickle
 import zipfile
 from pathlib import Path
 
@@ -160,6 +161,14 @@ def test_a_version_1_summary_opens_and_merges():
     for interval in ("auto", "bootstrap", "guaranteed"):
         assert numbers(total.evaluate(interval=interval))[:, 0] == pytest.approx([0.5, 0.4])
     assert total.distribution().variance() == pytest.approx(0.24)
+
+
+def test_results_that_were_pickled_by_0_1_0_open():
+    """The file holds results on `saved_log([1, 1, 0, 1])`, each with the text that it printed then."""
+    saved = pickle.loads((SAVED / "0.1.0-results.pickle").read_bytes())
+    for result, printed in saved.values():
+        assert repr(result) == printed and len(result.to_polars())
+    assert numbers(saved["evaluation"][0])[:, 0] == pytest.approx([0.75, 0.6])
 
 
 def test_a_version_1_study_opens():

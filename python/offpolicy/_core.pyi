@@ -1,27 +1,44 @@
-"""The Rust core. Arrays must be C-contiguous; results are flat."""
+"""The Rust core. Arrays must be C-contiguous; results are flat unless a shape is given."""
 
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from ._types import Codes, Flags, Floats, Offsets, Range
 
 _Instruction: TypeAlias = tuple[str, int, int, int, float]
+#: The fields of `Shape`.
+_Sums: TypeAlias = tuple[
+    list[tuple[int, int | None]],
+    list[tuple[int, int]],
+    list[int],
+    list[int],
+    int,
+    list[tuple[list[int], list[int], list[_Instruction]]],
+]
+_Operand: TypeAlias = Expr | float
 _Named: TypeAlias = tuple[str, float, float]
 _Pair: TypeAlias = tuple[Floats, Floats]
 _Membership: TypeAlias = tuple[Codes, int] | None
 
 __all__ = [
+    "FEWEST_EFFECTIVE",
+    "MOST_CONCENTRATION",
     "VERSION",
     "Cdf",
     "Evidence",
+    "Expr",
+    "Graph",
     "Plan",
+    "assess",
     "band_bounds",
     "bca",
     "bin_masses",
     "bins_of",
+    "constant",
     "draw_counts",
     "drift_deviations",
     "equal_count_edges",
@@ -35,35 +52,94 @@ __all__ = [
     "merge_sketches",
     "merge_steps",
     "normal_quantile",
+    "normality",
     "set_threads",
     "sketch_bounds",
     "softmax",
     "sort_pairs",
+    "spread",
+    "verdicts",
 ]
 
 VERSION: str
+FEWEST_EFFECTIVE: float
+MOST_CONCENTRATION: float
+
+@final
+class Expr:
+    """A number for each step, for each episode, or for the whole log."""
+
+    op: str
+    args: tuple[Expr, ...]
+    level: int
+    data: Any
+    __array_ufunc__: None
+    def __new__(
+        cls, op: str | None = None, args: tuple[Expr, ...] | None = None, level: int = ..., data: Any = None
+    ) -> Self: ...
+    def __bool__(self) -> bool: ...
+    def __neg__(self) -> Expr: ...
+    def __abs__(self) -> Expr: ...
+    def __add__(self, other: _Operand, /) -> Expr: ...
+    def __radd__(self, other: _Operand, /) -> Expr: ...
+    def __sub__(self, other: _Operand, /) -> Expr: ...
+    def __rsub__(self, other: _Operand, /) -> Expr: ...
+    def __mul__(self, other: _Operand, /) -> Expr: ...
+    def __rmul__(self, other: _Operand, /) -> Expr: ...
+    def __truediv__(self, other: _Operand, /) -> Expr: ...
+    def __rtruediv__(self, other: _Operand, /) -> Expr: ...
+    def __le__(self, other: _Operand, /) -> Expr: ...
+    def __ge__(self, other: _Operand, /) -> Expr: ...
+    def minimum(self, other: _Operand) -> Expr: ...
+    def maximum(self, other: _Operand) -> Expr: ...
+    def divide_or_zero(self, other: _Operand) -> Expr: ...
+    def exp(self) -> Expr: ...
+    def log1p(self) -> Expr: ...
+    def sqrt(self) -> Expr: ...
+    def cos(self) -> Expr: ...
+    def checked(self, low: float, high: float, what: Any, problem: str, derived: bool = False) -> Expr: ...
+    def after(self, check: Expr) -> Expr: ...
+
+def constant(value: _Operand) -> Expr: ...
+def spread(value: _Operand, level: int) -> Expr: ...
+
+@disjoint_base
+class Graph:
+    """`node`, `term`, `watch`, `tail` and `formula` each add one, unless it is there, and return its
+    place."""
+
+    kept: int
+    def __new__(cls, sample_weight: Expr | None = None) -> Self: ...
+    @property
+    def weight_node(self) -> int | None: ...
+    def node(self, expr: Expr) -> int: ...
+    def term(self, mean: Expr, is_shared: bool = True) -> int: ...
+    def watch(self, expr: Expr) -> int: ...
+    def tail(self, expr: Expr) -> int: ...
+    def formula(self, formula: Expr, with_error: bool = True) -> int: ...
+    def sources(self) -> list[list[Any]]: ...
+    def ranges(self) -> dict[tuple[int, float, float], tuple[Expr, int]]: ...
+    def operations(self) -> list[_Instruction]: ...
+    def sums(self) -> _Sums: ...
+    def compile(self) -> Plan: ...
 
 @final
 class Plan:
     """`arrays` is (columns, matrices, *layout). Moments hold a line for each segment."""
 
-    def __new__(
-        cls,
-        ops: Sequence[_Instruction],
-        terms: Sequence[tuple[int, int | None]],
-        sample_weight: int | None,
-        pairs: Sequence[tuple[int, int]],
-        watched: Sequence[int],
-        tails: Sequence[int],
-        kept: int,
-        formulas: Sequence[tuple[list[int], list[int], list[_Instruction]]],
-    ) -> Self: ...
+    def __new__(cls, ops: Sequence[_Instruction], sample_weight: int | None, sums: _Sums) -> Self: ...
     @property
     def lengths(self) -> list[int]:
         """Of a line's five parts: counts, terms, pairs, extremes and tails."""
     def summarize(self, arrays: Any) -> Floats: ...
     def merge(self, first: Floats, second: Floats) -> Floats: ...
-    def estimates(self, lines: Floats) -> Floats: ...
+    def estimates(self, lines: Floats, errors: float | None = None) -> Floats:
+        """Value, low, high, standard error and a bound on the concentration: (5, segments, formulas).
+
+        The interval is the normal one, of this many `errors`; NaN without them.
+        """
+    def extremes(self, lines: Floats) -> list[Range]:
+        """Of each watched node, over all segments."""
     def values(self, arrays: Any, node: int, length: int, exponent: float) -> Floats: ...
     def power_sums(self, arrays: Any, whole: Floats, formulas: Sequence[int]) -> Floats: ...
     def resample(
@@ -110,6 +186,32 @@ class Evidence:
         """`columns` holds the sorted returns, their masses, the units' sizes and the bins' edges."""
     def bounds(self, declared: Any, statistics: Sequence[_Named]) -> list[Range]: ...
     def band(self, declared: Any) -> tuple[_Pair, _Pair]: ...
+
+def assess(plan: Plan, lines: Floats, weightings: Sequence[Any]) -> tuple[Floats, Flags]:
+    """Mean, its error, effective size and tail index; centred, heavy and reliable.
+
+    By segment and weighting.
+    """
+
+def normality(
+    plan: Plan,
+    lines: Floats,
+    weightings: Sequence[Any],
+    cells: Sequence[Any],
+    numbers: Floats,
+    measured: Floats | None = None,
+) -> NDArray[np.int8]:
+    """By segment and cell. `numbers` is from `Plan.estimates`, and `measured` from `weight_spread`."""
+
+def verdicts(
+    plan: Plan,
+    lines: Floats,
+    weightings: Sequence[Any],
+    cells: Sequence[Any],
+    numbers: Floats,
+    reliable: Flags,
+) -> tuple[Floats, Flags]:
+    """By segment and cell: the limits of its value; whether it keeps to them, and whether it is reliable."""
 
 def get_threads() -> int: ...
 def set_threads(count: int) -> None: ...

@@ -40,7 +40,7 @@ def first_pass(designer: Designer) -> tuple[list[Any] | None, Moments, Assessmen
     reader = designer.reader
     moments = reader.summarize(designer.plan)
     skipped = reader.skipped_rows(moments.rows.sum()) if reader.log.skips_bad_rows else 0
-    weights = Assessment(designer.design.weightings, moments, designer.plan.shape.kept, skipped)
+    weights = Assessment(designer.design.weightings, moments, designer.plan.kept, skipped)
     return None if reader.segments is None else reader.segments.labels, moments, weights
 
 

@@ -145,7 +145,7 @@ class Scores(Steps):
     def measure(self, formulas: Sequence[Expr], with_errors: bool = False) -> tuple[Floats, Floats]:
         """The formulas' values and standard errors on this log, each (segments, formulas). Costs a pass."""
         self.reader.is_adaptive = True
-        values, errors, _ = self.reader.measure(formulas, with_errors)
+        values, errors = self.reader.measure(formulas, with_errors)
         return values, errors
 
     def largest(self, value: Expr) -> Floats:

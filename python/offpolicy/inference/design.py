@@ -122,7 +122,7 @@ class Designer:
         # Checks run in this order, and a fault in the log explains faults in what follows from it.
         for values in log.checked_inputs:
             self.plan.node(values)
-        self.plan.shape.kept = KEPT_WEIGHTS if self.reader.segments is None else 1
+        self.plan.kept = KEPT_WEIGHTS if self.reader.segments is None else 1
         self.design = Design(
             is_pooled=bool(log.structure.cluster) or log.sample_weight is not None,
             largest_unit=log.max_cluster_size,

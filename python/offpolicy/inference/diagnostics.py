@@ -8,21 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._types import Flags, Floats
-from ..engine.plan import DD, EE, MEAN, PEAK_SHARE, Moments
+from ..engine.plan import DD, MEAN, PEAK_SHARE, Moments
 from ..tables import Tabular
 from .design import Weighting
 
-#: Fewer effective units than this cannot carry an estimate.
-FEWEST_EFFECTIVE = 30
-#: From this Hill index on, averages of the weights settle too slowly to use (Vehtari et al. 2024).
-HEAVY_TAIL = 0.7
 #: Skipping a larger share of the rows could well bias the rest.
 MOST_SKIPPED = 0.1
-#: The mean weight may miss 1 by this many standard errors, plus what rounded probabilities explain.
-_ERRORS, _ROUNDING = 4, 1e-4
-#: Under a known cap W, the normal interval needs this many times W units.
-_UNITS_PER_CAP = 10
 NO_OVERLAP = "There is no overlap: the target never takes the logged actions, so every weight is 0."
 
 
@@ -101,29 +94,14 @@ class Assessment:
         self._tails = moments.tails.reshape(len(self.units), -1, kept).take(
             [own.tail for own in weightings], 1
         )
-        weights = moments.terms.take([own.weight_term for own in weightings], 1)
         self._returns = moments.terms.take([own.return_term for own in weightings], 1)
-        self.seen = moments.extremes.take([own.return_watch for own in weightings], 1)
-        self._caps = np.array([own.cap or 0 for own in weightings])
-        with np.errstate(all="ignore"):
-            self.mean = weights[..., MEAN]
-            self.error = np.sqrt(weights[..., EE] * self.units / (self.units - 1))
-            self.effective = np.where(self._returns[..., DD] > 0, 1 / self._returns[..., DD], 0)
-            self.tail = self._hill(kept)
-            #: The mean weight agrees with 1.
-            self.centred = (
-                abs(self.mean - 1) <= _ERRORS * np.where(self.error < np.inf, self.error, 0) + _ROUNDING
-            )
+        numbers, flags = _core.assess(moments.core, moments.lines, weightings)
+        self.mean, self.error, self.effective, self.tail = numbers[0], numbers[1], numbers[2], numbers[3]
+        #: `centred`: the mean weight agrees with 1.
+        self.centred, self.heavy, self.reliable = flags[0], flags[1], flags[2]
         self._skipped_share = skipped_rows and skipped_rows / (skipped_rows + float(self.rows.sum()))
-        self.heavy = (self.tail > HEAVY_TAIL) & (self._caps == 0) & (self.effective < 0.1 * self.units)
-        self.reliable = self.centred & (self.effective >= FEWEST_EFFECTIVE * (1 - 1e-9)) & ~self.heavy
         if self._skipped_share > MOST_SKIPPED:
             self.reliable[:] = False
-
-    @property
-    def regular(self) -> Flags:
-        """The mean weight is right, and there are enough units for the cap."""
-        return np.asarray(self.centred & (self.units >= _UNITS_PER_CAP * self._caps))
 
     @property
     def voids_guarantee(self) -> Flags:
@@ -135,39 +113,19 @@ class Assessment:
         """The weighted mean return."""
         return self._returns[..., MEAN]
 
-    @property
-    def reach(self) -> Floats:
-        """How far from that a logged return lies at most."""
-        return np.asarray(abs(self.seen - self.value[..., None]).max(2))
-
-    @np.errstate(all="ignore")
-    def heavy_rows(self, measured: Floats | None = None) -> tuple[Floats, Floats]:
-        """Σw⁴/(Σw²)² and the returns' variance: as measured, or else a bound and that of the heavy rows."""
-        squares = self._returns[..., DD]
-        bound, variance = self._returns[..., PEAK_SHARE] ** 2 / squares, self._returns[..., EE] / squares
-        return (bound, variance) if measured is None else (measured[0], np.maximum(measured[1], variance))
-
-    def _hill(self, kept: int) -> Floats:
-        count = min(kept, int(self.units[0, 0]) // 10)
-        if count < 20:
-            return np.full(self.mean.shape, np.nan)
-        logs = np.log(self._tails[..., :count])
-        index: Floats = logs[..., :-1].sum(-1) / (count - 1) - logs[..., -1]
-        return np.where(np.isfinite(index), index, np.nan)
-
     def diagnostics(self, segment: int, index: int) -> Diagnostics:
         if self._last is None or self._last[0] != (segment, index):
             self._last = (segment, index), self._diagnose(segment, index)
         return self._last[1]
 
     def _diagnose(self, segment: int, index: int) -> Diagnostics:
-        own, at, units = self.weightings[index], (segment, index), int(self.units[segment, 0])
-        mean, error, effective = float(self.mean[at]), float(self.error[at]), float(self.effective[at])
+        own, at, units = self.weightings[index], (segment, index), int(self.units.item(segment))
+        mean, error, effective = self.mean.item(at), self.error.item(at), self.effective.item(at)
         unseen = min(max(1 - mean + 2 * error, 3 / units), 1.0) if math.isfinite(mean + error) else 1.0
         reasons = []
         if effective == 0:
             reasons.append(NO_OVERLAP)
-        elif effective < FEWEST_EFFECTIVE * (1 - 1e-9):
+        elif effective < _core.FEWEST_EFFECTIVE:
             reasons.append(f"The effective sample size is {effective:.3g}, of {units:,} units.")
         if effective and not self.centred[at]:
             cause = "the logger never or rarely takes some of the target's actions, or " * (mean < 1)
@@ -191,14 +149,14 @@ class Assessment:
         shares = {step: float(self._terms[segment, term, DD]) for step, term in own.steps}
         return Diagnostics(
             units=units,
-            rows=int(self.rows[segment]),
+            rows=int(self.rows.item(segment)),
             skipped_rows=self.skipped_rows,
             effective_sample_size=effective,
             mean_weight=mean,
             mean_weight_error=error,
-            max_weight=float(self._tails[segment, index, 0]),
-            largest_share=float(self._returns[segment, index, PEAK_SHARE]),
-            tail_index=float(self.tail[at]),
+            max_weight=self._tails.item(segment, index, 0),
+            largest_share=self._returns.item(segment, index, PEAK_SHARE),
+            tail_index=self.tail.item(at),
             uncovered_mass=max(1 - mean, 0.0),
             unseen_mass=unseen,
             weight_cap=own.cap,

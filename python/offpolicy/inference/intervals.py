@@ -19,12 +19,8 @@ from .ranges import NO_RANGE
 KINDS = ("auto", "normal", "bootstrap", "guaranteed", "anytime", "cressie-read", None)
 METHODS = (None, "normal", "bootstrap", "percentile", "guaranteed", "anytime", "approximate", "cressie-read")
 NONE, NORMAL, BOOTSTRAP, PERCENTILE, GUARANTEED, ANYTIME, APPROXIMATE, CRESSIE_READ = range(len(METHODS))
-#: The normal interval needs Σψ⁴/(Σψ²)² below this: no few units may carry the variance.
-MOST_CONCENTRATION = 0.02
-#: A heavy row with a zero influence hides from that rule. So the heaviest rows must also be enough to expect
-#: four extreme returns among them. If there are few, one such return may not move a value by a standard
-#: error.
-_EXTREMES_EXPECTED, _FEW_HEAVY_ROWS = 4, 500
+#: The answers of `_core.normality`.
+_HOLDS, _FAILS, _NEEDS_WEIGHT_SPREAD, _NEEDS_POWER_SUMS = range(4)
 
 NOT_FIRM = (
     "The bounds are approximate here. A guarantee needs true weights, a declared range, no skipped rows "
@@ -37,28 +33,23 @@ NOT_EXACT = (
 
 
 class Intervals:
-    """`value`, `error`, `low`, `high` and `method`, each (segments, cells)."""
+    """`numbers` holds value, low, high, error and a bound on the concentration, each (segments, cells)."""
 
     def __init__(
         self, design: Design, moments: Moments, weights: Assessment, passes: Passes, delta: float
     ) -> None:
-        self.design, self.moments, self.weights, self.passes, self.delta = (
-            design,
-            moments,
-            weights,
-            passes,
-            delta,
-        )
-        self.value, self.error, self._concentration = moments.estimates()
-        self.low, self.high = np.full((2, *self.value.shape), np.nan)
-        self.method = np.zeros(self.value.shape, np.int8)
+        self.design, self.moments, self.weights = design, moments, weights
+        self.passes, self.delta = passes, delta
 
     def compute(self, kind: str | None, resamples: int) -> None:
-        self._kind = kind
-        if kind in ("auto", "normal"):
-            self._normal()
-        if kind == "auto" and not (normal := self._normal_holds()).all():
-            self._betting(~normal)
+        self._kind, is_normal = kind, kind in ("auto", "normal")
+        errors = _core.normal_quantile(1 - self.delta / 2) if is_normal else None
+        numbers = self.numbers = self.moments.core.estimates(self.moments.lines, errors)
+        self.value, self.low, self.high = numbers[0], numbers[1], numbers[2]
+        self.method = np.empty(self.value.shape, np.int8)
+        self.method.fill(NORMAL if is_normal else NONE)
+        if kind == "auto" and np.count_nonzero(failing := self._normal_fails()):
+            self._betting(failing)
         elif kind == "bootstrap":
             self._bootstrap(resamples)
         elif kind in ("guaranteed", "anytime"):
@@ -71,7 +62,7 @@ class Intervals:
                 raise InputError(
                     "The Cressie–Read interval is for a policy's value, not for lifts or ratios."
                 )
-            self.low, self.high = self.passes.cressie_read(self.delta)[
+            self.low[:], self.high[:] = self.passes.cressie_read(self.delta)[
                 :, :, [cell.weightings[0] for cell in self.design.cells]
             ]
             self.method[:] = CRESSIE_READ
@@ -83,46 +74,26 @@ class Intervals:
         if self._kind != "auto":
             return needed
         # With more data, the normal interval takes over.
-        margin = self.error * _core.normal_quantile(1 - self.delta / 2)
-        until_normal = np.maximum(self._concentration / MOST_CONCENTRATION, 2)
+        margin = self.numbers[3] * _core.normal_quantile(1 - self.delta / 2)
+        until_normal = np.maximum(self.numbers[4] / _core.MOST_CONCENTRATION, 2)
         return np.asarray(np.fmin(needed, np.maximum((margin / self.value) ** 2, until_normal)))
 
-    def _normal(self) -> None:
-        # One unit, or an undefined estimate, shows nothing about the spread.
-        known = np.isfinite(self.value + self.error)
-        margin = np.where(known, self.error, np.inf) * _core.normal_quantile(1 - self.delta / 2)
-        centre = np.where(known, self.value, 0)
-        self.low, self.high, self.method[:] = centre - margin, centre + margin, NORMAL
+    def _normal_fails(self) -> Flags:
+        """The first pass only bounds each concentration.
 
-    def _normal_holds(self) -> Flags:
-        weights = self.weights
-        possible = (self.error > 0) & (self.high < np.inf) & (weights.units > 1 / MOST_CONCENTRATION)
-        # The first pass only bounds each concentration. A second settles the cells that it leaves open.
-        regular = self._weights_allow(*weights.heavy_rows())
-        if (possible & ~regular & self._weights_allow(0.0, 1.0)).any():
-            regular |= self._weights_allow(*weights.heavy_rows(self.passes.weight_spread(weights.value)))
-        possible &= regular
-        holds: Flags = possible & (self._concentration < MOST_CONCENTRATION)
-        open_cells = np.flatnonzero((possible & ~holds).any(0))
-        if len(open_cells) and (sums := self.passes.power_sums(open_cells.tolist())) is not None:
-            with np.errstate(all="ignore"):
-                holds[:, open_cells] = possible[:, open_cells] & (
-                    sums[..., 2] < MOST_CONCENTRATION * sums[..., 0] ** 2
-                )
-        return holds
-
-    @np.errstate(all="ignore")
-    def _weights_allow(self, concentration: Floats | float, variance: Floats | float) -> Flags:
-        """`concentration` is Σw⁴/(Σw²)², which is 1 over the number of heavy rows."""
-        weights, cells = self.weights, self.design.cells
-        extreme = concentration * weights.reach**2
-        allowed = weights.regular & (_EXTREMES_EXPECTED * extreme <= variance)
-        moves = np.where(concentration * _FEW_HEAVY_ROWS > 1, np.sqrt(extreme / weights.effective), 0)
-        # A cell has one, two or four weightings.
-        own = np.array([cell.weightings * (4 // len(cell.weightings)) for cell in cells])
-        is_value, uses_weights = np.array([(cell.is_value, cell.uses_weights) for cell in cells]).T
-        allowed = allowed[:, own].all(2) & ((moves[:, own[:, 0]] <= self.error) | ~is_value)
-        return np.asarray(allowed | ~uses_weights)
+        Further ones settle the cells that it leaves open.
+        """
+        known = self.moments.core, self.moments.lines, self.design.weightings, self.design.cells, self.numbers
+        found = _core.normality(*known)
+        if np.count_nonzero(found == _NEEDS_WEIGHT_SPREAD):
+            found = _core.normality(*known, self.passes.weight_spread(self.weights.value))
+        if np.count_nonzero(is_open := found == _NEEDS_POWER_SUMS):
+            cells = np.flatnonzero(is_open.any(0))
+            if (sums := self.passes.power_sums(cells.tolist())) is not None:
+                with np.errstate(all="ignore"):
+                    is_spread = sums[..., 2] < _core.MOST_CONCENTRATION * sums[..., 0] ** 2
+                found[:, cells] = np.where(is_open[:, cells] & is_spread, _HOLDS, found[:, cells])
+        return np.asarray(found != _HOLDS)
 
     def _bootstrap(self, resamples: int) -> None:
         require_resamples(resamples, self.delta)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from ..engine.plan import Moments
 from ..errors import InputError, ReliabilityWarning, number_in, one_of, whole_number
 from ..results import Estimate
 from . import intervals
-from .design import Design
+from .design import Cell, Design
 from .diagnostics import NO_OVERLAP, Assessment, Diagnostics
 from .intervals import METHODS, Intervals
 from .passes import Passes
@@ -21,10 +22,12 @@ from .passes import Passes
 RESAMPLES = 2000
 MOST_RESAMPLES = 10_000_000
 ZERO_WIDTH = "The interval has no width, since the log shows no spread. That is no proof that there is none."
-_METHOD_NOTES = {
-    intervals.PERCENTILE: "BCa's correction is undefined here, so these are plain bootstrap percentiles.",
-    intervals.APPROXIMATE: intervals.NOT_FIRM,
+_METHOD_NOTES: dict[int, tuple[str, ...]] = {
+    intervals.PERCENTILE: ("BCa's correction is undefined here, so these are plain bootstrap percentiles.",),
+    intervals.APPROXIMATE: (intervals.NOT_FIRM,),
 }
+_GUARANTEES = intervals.GUARANTEED, intervals.ANYTIME
+_AROUND_THE_ESTIMATE = intervals.NORMAL, intervals.BOOTSTRAP, intervals.PERCENTILE
 
 
 def error_rate(confidence: float) -> float:
@@ -48,61 +51,51 @@ class Outcome:
         self.growth = None if design.cells[0].is_value else found.growth()
         self.design, self.segments, self.weights = design, segments, weights
         self.keys = [cell.key for cell in design.cells]
-        self.numbers, self.method = np.array([found.value, found.low, found.high, found.error]), found.method
-        cells, first = design.cells, [cell.weightings[0] for cell in design.cells]
-        self._limits = weights.seen.take(first, 1)
-        for index, cell in enumerate(cells):
-            declared = design.weightings[first[index]].declared_range
-            if declared is not None or not cell.is_value:
-                self._limits[:, index] = declared if cell.is_value else (-np.inf, np.inf)
-        slack = 1e-9 * abs(found.value)
-        with np.errstate(invalid="ignore"):
-            self._in_range = (
-                (found.value + slack >= self._limits[..., 0])
-                & (found.value - slack <= self._limits[..., 1])
-                & (slack < np.inf)
-            )
-        self.reliable = self._in_range & (found.low != found.high)
-        if not weights.reliable.all():
-            self.reliable &= np.column_stack([weights.reliable[:, cell.weightings].all(1) for cell in cells])
+        self.numbers, self.method, moments = found.numbers[:4], found.method, found.moments
+        self._limits, flags = _core.verdicts(
+            moments.core, moments.lines, design.weightings, design.cells, self.numbers, weights.reliable
+        )
+        self._in_range, self.reliable = flags[0], flags[1]
 
     def estimate(self, segment: int, index: int) -> Estimate:
-        cell, at = self.design.cells[index], (segment, index)
+        cell, method = self.design.cells[index], self.method.item(segment, index)
         value, low, high, error = self.numbers[:, segment, index].tolist()
-        diagnostics = [self.weights.diagnostics(segment, weighting) for weighting in cell.weightings]
-        reasons = [reason for own in diagnostics for reason in own.reasons]
-        if not math.isfinite(value):
-            reasons.append("The estimate is undefined: it divides by 0, or its weights overflow.")
-        elif not self._in_range.item(at):
-            kind = "possible" if self.design.weightings[cell.weightings[0]].declared_range else "logged"
-            reasons.append(
-                "The estimate lies outside the range of {} returns, [{:g}, {:g}].".format(
-                    kind, *self._limits[at]
-                )
-            )
-        if low == high:
-            reasons.append(ZERO_WIDTH)
-        method = self.method.item(at)
-        notes = [_METHOD_NOTES[method]] if method in _METHOD_NOTES else []
-        ranges = (self.design.weightings[own].declared_range for own in cell.weightings)
-        if method in (intervals.GUARANTEED, intervals.ANYTIME) and not all(ranges):
-            notes.append(intervals.IMPLIED_RANGE)
-        if cell.bias and method in (intervals.NORMAL, intervals.BOOTSTRAP, intervals.PERCENTILE):
-            notes.append(f"The interval leaves out the bias from {cell.bias}.")
-        key = cell.key if self.segments is None else {**cell.key, "segment": self.segments[segment]}
-        tuned = {name: picks[segment] for name, picks in cell.tuned.items()}
         return Estimate(
-            key,
+            cell.key if self.segments is None else {**cell.key, "segment": self.segments[segment]},
             value,
             low,
             high,
             METHODS[method],
             error,
-            tuple(dict.fromkeys(reasons)),
-            tuple(notes),
-            tuned,
-            diagnostics[0],
+            () if self.reliable.item(segment, index) else self._reasons(segment, index),
+            self._caveats(cell, method),
+            {name: picks[segment] for name, picks in cell.tuned.items()} if cell.tuned else {},
+            self.weights.diagnostics(segment, cell.weightings[0]),
         )
+
+    def _reasons(self, segment: int, index: int) -> tuple[str, ...]:
+        cell, (value, low, high, _) = self.design.cells[index], self.numbers[:, segment, index].tolist()
+        reasons = [
+            reason for own in cell.weightings for reason in self.weights.diagnostics(segment, own).reasons
+        ]
+        if not math.isfinite(value):
+            reasons.append("The estimate is undefined: it divides by 0, or its weights overflow.")
+        elif not self._in_range[segment, index]:
+            kind = "possible" if self.design.weightings[cell.weightings[0]].declared_range else "logged"
+            least, most = self._limits[segment, index]
+            reasons.append(f"The estimate lies outside the range of {kind} returns, [{least:g}, {most:g}].")
+        if low == high:
+            reasons.append(ZERO_WIDTH)
+        return tuple(dict.fromkeys(reasons))
+
+    def _caveats(self, cell: Cell, method: int) -> tuple[str, ...]:
+        if method in _GUARANTEES:
+            is_declared = all(self.design.weightings[own].declared_range for own in cell.weightings)
+            return () if is_declared else (intervals.IMPLIED_RANGE,)
+        notes = _METHOD_NOTES.get(method, ())
+        if cell.bias and method in _AROUND_THE_ESTIMATE:
+            return (*notes, f"The interval leaves out the bias from {cell.bias}.")
+        return notes
 
     def diagnostics(
         self, segments: Sequence[int], cells: Sequence[int]
@@ -139,7 +132,7 @@ def conclude(
     found = Intervals(design, moments, weights, passes, delta)
     found.compute(interval, resamples)
     outcome = Outcome(design, segments, weights, found)
-    if not outcome.reliable.all():
+    if np.count_nonzero(outcome.reliable) < outcome.reliable.size:
         doubtful = np.argwhere(~outcome.reliable)
         first = outcome.estimate(*doubtful[0].tolist())
         others = f" So {'is' if len(doubtful) == 2 else 'are'} {len(doubtful) - 1:,} more." * (

@@ -32,7 +32,7 @@ class Passes(Protocol):
         """Σψ², Σψ³ and Σψ⁴ by segment and cell, if they can be had exactly."""
 
     def weight_spread(self, centres: Floats) -> Floats | None:
-        """Σw⁴/(Σw²)² and the returns' plain variance around `centres`: (2, segments, weightings)."""
+        """Σw⁴/(Σw²)² and the returns' plain variance around `centres`: (segments, weightings, 2)."""
 
     def bootstrap(self, resamples: int) -> tuple[list[int], Floats, Floats]:
         """The terms resampled; their replicates (segments, resamples, terms, 2); each cell's power sums."""
@@ -74,7 +74,8 @@ class LogPasses:
             terms.append([plan.term(s.mean(1.0, basis.weight * basis.weight)), plan.term(s.mean(gap * gap))])
         found = self.reader.summarize(plan).terms[:, terms]
         # Squares that underflow leave no concentration, which must not pass for a low one.
-        return np.array([np.where(found[:, :, 0, DD] > 0, found[:, :, 0, DD], 1), found[:, :, 1, MEAN]])
+        spread = np.where(found[:, :, 0, DD] > 0, found[:, :, 0, DD], 1), found[:, :, 1, MEAN]
+        return np.ascontiguousarray(np.stack(spread, -1))
 
     def bootstrap(self, resamples: int) -> tuple[list[int], Floats, Floats]:
         plan, segments, seed = self.plan, self.reader.segment_count, self.reader.seed

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._cached import cached_property
-from .._types import Codes, Floats
+from .._types import Codes, Floats, Range
 from ..engine.layout import Layout
 from ..engine.plan import EXPONENT, MANTISSA, checker, values
 from ..errors import InputError, within_limit
@@ -92,7 +92,7 @@ class Weighted(HoldsClosures):
         self.weighting, self.is_centred = weighting, bool(weights.centred[0, 0])
         self.voids_guarantee = bool(weights.voids_guarantee[0, 0])
         self.is_pooled, self.largest_unit = designer.design.is_pooled, largest_unit(designer.design, moments)
-        self.seen = float(weights.seen[0, 0, 0]), float(weights.seen[0, 0, 1])
+        self.seen: Range = tuple(moments.extremes[0, weighting.return_watch].tolist())
         self.exponent = float(moments.terms[0, weighting.return_term, EXPONENT])
         #: The episodes' total sample weight.
         self.count = float(moments.terms[0, weighting.weight_term, MANTISSA])

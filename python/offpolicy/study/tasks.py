@@ -49,7 +49,7 @@ def _on_policy_value(log: Log) -> tuple[float, float]:
     log.single_reward("An A/B study")
     designer = Designer(log, {None: LOGGER})
     designer.add_value({}, designer.arm(SNIPW(), None, next(iter(log.metrics)), {}))
-    value, error, _ = designer.reader.summarize(designer.plan).estimates()[:, 0, 0].tolist()
+    value, error = designer.reader.summarize(designer.plan).estimates()[:, 0, 0].tolist()
     return value, error
 
 

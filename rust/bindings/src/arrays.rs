@@ -1,9 +1,10 @@
 //! Moving flat arrays between NumPy and the core.
 
 use bytemuck::Pod;
+use numpy::ndarray::IntoDimension;
 use numpy::{
-    Element, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn,
-    PyUntypedArrayMethods,
+    Element, PyArray, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadonlyArrayDyn, PyUntypedArrayMethods,
 };
 use offpolicy_core::scores::{Column, Matrix};
 use pyo3::prelude::*;
@@ -53,4 +54,26 @@ pub fn filled<'py, T: Element, R, const N: usize>(
         fill(guards.each_mut().map(|guard| guard.as_slice_mut().expect("a new array is contiguous")))?;
     drop(guards);
     Ok((arrays, result))
+}
+
+pub fn shaped<T: Element, D: IntoDimension>(
+    py: Python<'_>,
+    shape: D,
+    values: impl IntoIterator<Item = T>,
+) -> Bound<'_, PyArray<T, D::Dim>> {
+    let array = PyArray::zeros(py, shape, false);
+    // SAFETY: nothing else refers to the new array.
+    let places = unsafe { array.as_slice_mut() }.expect("a new array is contiguous");
+    places.iter_mut().zip(values).for_each(|(place, value)| *place = value);
+    array
+}
+
+/// From records by segment and column to an array of shape (fields, segments, columns).
+pub fn layered<'py, T: Element + Copy, const N: usize>(
+    py: Python<'py>,
+    segments: usize,
+    records: &[[T; N]],
+) -> Bound<'py, PyArray3<T>> {
+    let layers = (0..N).flat_map(|field| records.iter().map(move |record| record[field]));
+    shaped(py, [N, segments, records.len() / segments], layers)
 }

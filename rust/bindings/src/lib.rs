@@ -2,6 +2,9 @@
 
 mod arrays;
 mod bounds;
+mod diagnostics;
+mod expr;
+mod graph;
 mod group;
 #[cfg(target_os = "linux")]
 mod huge_pages;
@@ -18,6 +21,12 @@ mod _core {
         Evidence, band_bounds, histogram, key_point_band, merge_histograms, merge_sketches, sketch_bounds,
     };
     #[pymodule_export]
+    use crate::diagnostics::{assess, normality, verdicts};
+    #[pymodule_export]
+    use crate::expr::{Expr, constant, spread};
+    #[pymodule_export]
+    use crate::graph::Graph;
+    #[pymodule_export]
     use crate::group::{draw_counts, factorize, group_rows};
     #[pymodule_export]
     use crate::plan::{Plan, fit_steps, merge_steps, softmax};
@@ -28,6 +37,10 @@ mod _core {
         Cdf, bca, bin_masses, bins_of, drift_deviations, equal_count_edges, normal_quantile, sort_pairs,
     };
 
+    #[pymodule_export]
+    const FEWEST_EFFECTIVE: f64 = offpolicy_core::summary::diagnostics::FEWEST_EFFECTIVE;
+    #[pymodule_export]
+    const MOST_CONCENTRATION: f64 = offpolicy_core::summary::diagnostics::MOST_CONCENTRATION;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -1,6 +1,6 @@
 //! A compiled plan, and its passes over a batch.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use offpolicy_core::resample::Size;
 use offpolicy_core::scores::{self, Batch, Binary, Column, Layout, Op, Term, Unary};
 use offpolicy_core::summary::formula::{Formula, Step};
@@ -9,18 +9,23 @@ use offpolicy_core::summary::{influence, replicates, sketch, steps};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{In, Out, filled, flat, floats, matrix, records};
+use crate::arrays::{In, Out, filled, flat, floats, layered, matrix, records};
 use crate::pool::run;
 
 /// A name, up to three operands, and a number.
-type Instruction<'py> = (Bound<'py, pyo3::types::PyString>, usize, usize, usize, f64);
+pub type Instruction = (pyo3::pybacked::PyBackedStr, usize, usize, usize, f64);
+/// A formula's terms, the places of their pairs, and its steps.
+type Written = (Vec<usize>, Vec<usize>, Vec<Instruction>);
+/// Terms, pairs, watched nodes, tails, their length, and formulas.
+pub type Sums =
+    (Vec<(usize, Option<usize>)>, Vec<(usize, usize)>, Vec<usize>, Vec<usize>, usize, Vec<Written>);
 
 fn unknown(name: &str) -> PyErr {
     PyValueError::new_err(format!("unknown operation {name:?}"))
 }
 
 fn op((name, a, b, c, number): Instruction) -> PyResult<Op> {
-    Ok(match name.to_str()? {
+    Ok(match &*name {
         "column" => Op::Column(a),
         "constant" => Op::Constant(number),
         "segment_constant" => Op::SegmentConstant(a),
@@ -42,7 +47,7 @@ fn op((name, a, b, c, number): Instruction) -> PyResult<Op> {
 }
 
 fn step(instruction: Instruction) -> PyResult<Step> {
-    match instruction.0.to_str()? {
+    match &*instruction.0 {
         "mean" => return Ok(Step::Mean(instruction.1)),
         "units" => return Ok(Step::Units),
         _ => {}
@@ -116,12 +121,12 @@ impl Arrays<'_> {
 #[pyclass(frozen, module = "offpolicy._core")]
 pub struct Plan {
     plan: scores::Plan,
-    shape: Shape,
+    pub shape: Shape,
     formulas: Vec<Formula>,
 }
 
 impl Plan {
-    fn views<'a>(&self, lines: &'a In) -> PyResult<Vec<Moments<'a>>> {
+    pub fn views<'a>(&self, lines: &'a In) -> PyResult<Vec<Moments<'a>>> {
         Ok(lines.as_slice()?.chunks_exact(self.shape.width()).map(|line| self.shape.view(line)).collect())
     }
 }
@@ -129,17 +134,8 @@ impl Plan {
 #[pymethods]
 impl Plan {
     #[new]
-    #[allow(clippy::too_many_arguments)]
-    fn new(
-        ops: Vec<Instruction>,
-        terms: Vec<(usize, Option<usize>)>,
-        sample_weight: Option<usize>,
-        pairs: Vec<(usize, usize)>,
-        watched: Vec<usize>,
-        tails: Vec<usize>,
-        kept: usize,
-        formulas: Vec<(Vec<usize>, Vec<usize>, Vec<Instruction>)>,
-    ) -> PyResult<Self> {
+    pub fn new(ops: Vec<Instruction>, sample_weight: Option<usize>, sums: Sums) -> PyResult<Self> {
+        let (terms, pairs, watched, tails, kept, formulas) = sums;
         let formula = |(terms, pairs, steps): (_, _, Vec<_>)| {
             Ok(Formula { terms, pairs, steps: steps.into_iter().map(step).collect::<PyResult<_>>()? })
         };
@@ -173,15 +169,30 @@ impl Plan {
         Ok(PyArray1::from_vec(py, merged))
     }
 
-    fn estimates<'py>(&self, py: Python<'py>, lines: In) -> PyResult<Out<'py>> {
+    #[pyo3(signature = (lines, errors=None))]
+    fn estimates<'py>(
+        &self,
+        py: Python<'py>,
+        lines: In,
+        errors: Option<f64>,
+    ) -> PyResult<Bound<'py, PyArray3<f64>>> {
         let views = self.views(&lines)?;
-        Ok(flat(
-            py,
-            &views
-                .iter()
-                .flat_map(|moments| self.formulas.iter().map(|formula| formula.estimate(moments)))
-                .collect::<Vec<_>>(),
-        ))
+        let found = itertools::iproduct!(&views, &self.formulas).map(|(moments, formula)| {
+            let own = formula.estimate(moments);
+            let [low, high] = errors.map_or([f64::NAN; 2], |errors| own.normal_interval(errors));
+            [own.value, low, high, own.standard_error, own.concentration]
+        });
+        Ok(layered(py, views.len(), &found.collect::<Vec<_>>()))
+    }
+
+    fn extremes(&self, lines: In) -> PyResult<Vec<(f64, f64)>> {
+        let mut all = vec![(f64::INFINITY, f64::NEG_INFINITY); self.shape.watched.len()];
+        for moments in self.views(&lines)?.iter().filter(|moments| moments.units > 0.0) {
+            all.iter_mut()
+                .zip(moments.extremes)
+                .for_each(|(all, own)| *all = (all.0.min(own[0]), all.1.max(own[1])));
+        }
+        Ok(all)
     }
 
     fn values<'py>(

@@ -23,8 +23,7 @@ pub struct Formula {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy)]
 pub struct Estimate {
     pub value: f64,
     pub standard_error: f64,
@@ -93,5 +92,14 @@ impl Formula {
         let variance = if variance <= noise && variance.is_finite() { 0.0 } else { variance };
         let standard_error = (variance * moments.units / (moments.units - 1.0)).sqrt();
         Estimate { value, standard_error, concentration: peak * peak / variance }
+    }
+}
+
+impl Estimate {
+    /// `errors` standard errors to each side. One unit, or an undefined value, shows nothing about the spread.
+    pub fn normal_interval(self, errors: f64) -> [f64; 2] {
+        let (is_known, margin) =
+            ((self.value + self.standard_error).is_finite(), errors * self.standard_error);
+        if is_known { [self.value - margin, self.value + margin] } else { [f64::NEG_INFINITY, f64::INFINITY] }
     }
 }

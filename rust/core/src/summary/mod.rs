@@ -1,5 +1,6 @@
 //! Units to summaries: sums that merge, and the estimates that follow from them.
 
+pub mod diagnostics;
 pub mod formula;
 pub mod influence;
 pub mod moments;
