@@ -49,13 +49,13 @@ def suggestion(name: object, known: Iterable[object]) -> str:
 
 
 def one_of(name: str, value: object, choices: Iterable[object]) -> None:
-    if not isinstance(value, str | None) or value not in choices:
+    if not isinstance(value, (str, type(None))) or value not in choices:
         raise InputError(f"{name} cannot be {value!r}. {suggestion(value, choices)}")
 
 
 def number_in(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
     """`ends` says, as in interval notation, whether each end is allowed."""
-    if isinstance(value, int | float | numbers.Real) and not isinstance(value, bool):
+    if isinstance(value, (float, int, numbers.Real)) and not isinstance(value, bool):
         number = float(value)
         if low < number < high or (number == low and ends[0] == "[") or (number == high and ends[1] == "]"):
             return number
@@ -63,7 +63,7 @@ def number_in(name: str, value: Any, low: float, high: float, ends: str = "[]") 
 
 
 def whole_number(name: str, value: Any, low: int, high: int = 2**53) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or not low <= value <= high:
+    if not isinstance(value, (int, np.integer)) or isinstance(value, bool) or not low <= value <= high:
         limits = f"at least {low:,}" if high == 2**53 else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be a whole number, {limits}, not {value!r}.")
     return int(value)

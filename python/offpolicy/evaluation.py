@@ -25,12 +25,11 @@ def design_values(log: Log, policy: Any, estimators: Estimators, **options: Any)
     designer = Designer(log, policy if several else {None: policy}, **options)
     for name in designer.targets:
         for metric in log.metrics:
+            labels = {"policy": name} if several else {}
+            if len(log.metrics) > 1:
+                labels["metric"] = metric
             for label, estimator in by_name.items():
-                key = {
-                    "estimator": label,
-                    **({"policy": name} if several else {}),
-                    **({"metric": metric} if len(log.metrics) > 1 else {}),
-                }
+                key = {"estimator": label, **labels}
                 designer.add_value(key, designer.arm(estimator, name, metric, key))
     return designer
 

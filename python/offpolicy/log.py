@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
+from ._cached import cached_property
 from ._types import Column, Flags, Range
 from .engine.expr import EPISODE, SMALLEST, Expr, field_column, finite
 from .engine.layout import Layout, Structure
@@ -157,13 +158,13 @@ class Log(HoldsClosures):
         )
 
     def _propensity(self, plain: Any, logarithm: Any, density: Any) -> Expr | float | Propensity | None:
-        if sum(given is not None for given in (plain, logarithm, density)) > 1:
+        if (plain is not None) + (logarithm is not None) + (density is not None) > 1:
             raise InputError("Give only one of propensity, log_propensity and density.")
-        given = next((given for given in (plain, density) if given is not None), None)
+        given = density if plain is None else plain
         if isinstance(given, Propensity) or (given is None and logarithm is None):
             return given
         most = math.inf if self.is_continuous else ALMOST_ONE
-        if isinstance(given, int | float):
+        if isinstance(given, (int, float)):
             number_in("propensity", given, self.min_propensity or 0, most)
             self.min_propensity = number_in("propensity", given, 0, most, "(]")
             return self.min_propensity
@@ -198,21 +199,21 @@ class Log(HoldsClosures):
             change.checked(0, 0, field, "must keep one value through the episode that starts here")
         )
 
-    @property
+    @cached_property
     def rewards(self) -> list[Reward]:
-        return list(dict.fromkeys(reward for parts in self.metrics.values() for reward in parts))
+        return list(dict.fromkeys(chain.from_iterable(self.metrics.values())))
 
     @property
     def checked_inputs(self) -> list[Expr]:
-        given = (*(reward.values for reward in self.rewards), self.propensity, self.sample_weight)
-        return [values for values in given if isinstance(values, Expr)]
+        others = [own for own in (self.propensity, self.sample_weight) if isinstance(own, Expr)]
+        return [reward.values for reward in self.rewards] + others
 
     def _check_now(self) -> None:
         plan = checker(self.checked_inputs)
-        optional = (self.action, self.position, self.logger, self.time)
-        fields = self.fields = [*plan.fields, *self.structure.fields, *self.context, *filter(None, optional)]
+        numeric, optional = plan.fields, (self.action, self.position, self.logger, self.time)
+        fields = self.fields = [*numeric, *self.structure.fields, *self.context, *filter(None, optional)]
         self.source.select(fields)
-        for feature, outcome in product(self.context, filter(None, [*plan.fields, self.action])):
+        for feature, outcome in product(self.context, filter(None, [*numeric, self.action])):
             if feature.name is not None and feature.name == outcome.name and outcome.role != "sample_weight":
                 raise InputError(f"The {outcome} cannot be context, which must be known before the action.")
         if not isinstance(self.source, MemorySource):
@@ -282,6 +283,12 @@ def _positive(name: str, value: float | None) -> float | None:
     return None if value is None else number_in(name, value, 0, math.inf, "()")
 
 
+def _range(option: str, given: Any, name: str) -> Range | None:
+    if given is not None and isinstance(given, Mapping):
+        given = given.get(name)
+    return None if given is None else pair(option, given)
+
+
 def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tuple[Reward, ...]]:
     """Each metric's reward, or its numerator and denominator."""
     if not isinstance(specs, Mapping):
@@ -297,12 +304,8 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
             raise InputError(f"{name!r} names both a reward array and a column. Rename the array.")
         if name not in rewards:
             field = Field(spec, "reward")
-            step_range, return_range = (
-                None
-                if (ends := given.get(name) if isinstance(given, Mapping) else given) is None
-                else pair(option, ends)
-                for option, given in (("reward_range", step_ranges), ("return_range", return_ranges))
-            )
+            step_range = _range("reward_range", step_ranges, name)
+            return_range = _range("return_range", return_ranges, name)
             values = finite(field_column(field), field).checked(-1e100, 1e100, field, "must be within ±1e100")
             if step_range is not None:
                 values = values.checked(*step_range, field, f"must be within reward_range {step_range}")
@@ -316,6 +319,6 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
 
     metrics = {name: parts(name, spec) for name, spec in specs.items()}
     for given in (step_ranges, return_ranges):
-        for name in given if isinstance(given, Mapping) else ():
+        for name in given if given is not None and isinstance(given, Mapping) else ():
             one_of("A range's column", name, rewards)
     return metrics

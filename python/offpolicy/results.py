@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice, product
+from itertools import islice, product, starmap
 from typing import TYPE_CHECKING, Any, Protocol
 
 from .errors import suggestion
@@ -184,7 +184,7 @@ class Evaluation(Tabular, Mapping[Any, Any]):
         return self._grid.estimate(segment, cell)
 
     def _each(self) -> Iterator[Estimate]:
-        return (self._estimate(segment, cell) for segment, cell in product(self._segments, self._cells))
+        return starmap(self._estimate, product(self._segments, self._cells))
 
     @property
     def estimates(self) -> list[Estimate]:

@@ -94,18 +94,19 @@ def with_threshold(
     s: Scores, name: str, given: Threshold, formula: Callable[[Operand], Expr], neutral: float = math.inf
 ) -> Expr:
     """The formula at a given or tuned threshold. At `neutral` (∞ or 0) it leaves the weights as they are."""
-    for value in given.values if isinstance(given, Tuned) else [given]:
-        number_in(name, value, *((0, math.inf, "(]") if neutral else (0, 1, "[]")))
+    most, ends = (math.inf, "(]") if neutral else (1, "[]")
     if not isinstance(given, Tuned):
-        return formula(float(given))
+        return formula(number_in(name, given, 0, most, ends))
+    for value in given.values:
+        number_in(name, value, 0, most, ends)
     s.picks[name] = given.pick(s, formula, neutral)
     return formula(s.per_segment(s.picks[name]))
 
 
 def named(estimators: Any) -> dict[str, Any]:
     """Estimators by the user's keys, or by class name."""
-    if not isinstance(estimators, Mapping):
-        listed = list(estimators) if isinstance(estimators, list | tuple) else [estimators]
+    if (is_list := isinstance(estimators, (list, tuple))) or not isinstance(estimators, Mapping):
+        listed = estimators if is_list else [estimators]
         estimators = {type(estimator).__name__: estimator for estimator in listed}
         if len(estimators) < len(listed):
             raise InputError(

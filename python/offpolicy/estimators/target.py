@@ -44,7 +44,7 @@ class Target(Steps):
             raise InputError(
                 "The log has no propensities. Pass propensity= to Log, or EstimatedPropensity(classifier)."
             )
-        if isinstance(given, Expr | float):
+        if isinstance(given, (Expr, float)):
             return constant(given)
         if "propensity" not in fitted and isinstance(given, EstimatedPropensity):
             from ..models.weights import estimated_propensity

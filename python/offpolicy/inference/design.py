@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -137,18 +137,19 @@ class Designer:
         return self._scores[policy, reward]
 
     def arm(self, estimator: Estimator, policy: Any, metric: str, key: dict[str, Any]) -> Arm:
-        formulas, weightings = [], []
-        tuned: dict[str, list[float]] = {}
+        arm = None
         for reward in self.reader.log.metrics[metric]:
-            s = self.scores(policy, reward)
+            s = self._scores.get((policy, reward)) or self.scores(policy, reward)
             s.picks.clear()
-            formulas.append(estimator.formula(s))
-            weightings.append(self._weighting(s, estimator, key))
-            for name, picks in s.picks.items():
-                tuned[name] = picks.tolist()
-        return Arm(
-            formulas[0] if len(formulas) == 1 else formulas[0] / formulas[1], weightings, estimator, tuned
-        )
+            formula, weighting = estimator.formula(s), self._weighting(s, estimator, key)
+            if arm is None:
+                arm = Arm(formula, [weighting], estimator, {})
+            else:
+                arm = Arm(arm.formula / formula, [*arm.weightings, weighting], estimator, arm.tuned)
+            if s.picks:
+                arm.tuned |= {name: picks.tolist() for name, picks in s.picks.items()}
+        assert arm is not None
+        return arm
 
     def _weighting(self, s: Scores, estimator: Estimator, key: dict[str, Any]) -> int:
         basis, plan = estimator.basis(s), self.plan
@@ -182,11 +183,12 @@ class Designer:
         return self._places.setdefault(basis, self._places[identity])
 
     def _leaf(self, weighting: int, baseline: int | None, share: float) -> int:
-        place = self._places.setdefault(("leaf", weighting, baseline), len(self.design.leaves))
-        if place == len(self.design.leaves):
-            self.design.leaves.append(Leaf(weighting, baseline))
-        if share < self.design.leaves[place].share:
-            self.design.leaves[place].share = share
+        leaves = self.design.leaves
+        place = self._places.setdefault((weighting, baseline), len(leaves))
+        if place == len(leaves):
+            leaves.append(Leaf(weighting, baseline, share))
+        elif share < leaves[place].share:
+            leaves[place].share = share
         return place
 
     def _tree(self, arm: Arm, share: float) -> Tree:
@@ -194,18 +196,15 @@ class Designer:
             return self._leaf(arm.weightings[0], None, share)
         return ["divide", *(self._leaf(weighting, None, share / 2) for weighting in arm.weightings)]
 
-    def _add(
-        self, key: dict[str, Any], formula: Expr, tree: Tree, arms: Sequence[Arm], is_value: bool
-    ) -> None:
-        self.plan.formula(formula)
-        weightings = [weighting for arm in arms for weighting in arm.weightings]
-        own = arms[0].estimator
+    def _add(self, key: dict[str, Any], arm: Arm, tree: Tree, is_value: bool) -> None:
+        self.plan.formula(arm.formula)
+        own = arm.estimator
         self.design.cells.append(
-            Cell(key, weightings, tree, own.bias, own.uses_weights, is_value, arms[0].tuned)
+            Cell(key, arm.weightings, tree, own.bias, own.uses_weights, is_value, arm.tuned)
         )
 
     def add_value(self, key: dict[str, Any], arm: Arm) -> None:
-        self._add(key, arm.formula, self._tree(arm, 1.0), [arm], len(arm.weightings) == 1)
+        self._add(key, arm, self._tree(arm, 1.0), len(arm.weightings) == 1)
 
     def add_lift(self, key: dict[str, Any], arm: Arm, baseline: Arm, relative: bool) -> None:
         share = 0.5 if relative else 1.0
@@ -222,7 +221,7 @@ class Designer:
         if relative:
             # Over the baseline's size, so that better is positive also for negative rewards.
             lift, tree = lift / abs(baseline.formula), ["divide", tree, ["abs", self._tree(baseline, 0.5)]]
-        self._add(key, lift, tree, [arm, baseline], is_value=False)
+        self._add(key, Arm(lift, arm.weightings + baseline.weightings, arm.estimator, arm.tuned), tree, False)
 
 
 def _steps_to_show(longest: int) -> list[int]:

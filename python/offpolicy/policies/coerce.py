@@ -36,9 +36,9 @@ def as_policy(log: Log, spec: Any) -> Policy:
     if isinstance(spec, Policy):
         return spec
     most = math.inf if log.is_continuous else ALMOST_ONE
-    if isinstance(spec, int | float | np.number):
+    if isinstance(spec, (int, float, np.number)):
         return _Logged(number_in("policy", spec, 0, most), most)
-    if spec is None or isinstance(spec, type | dict) or callable(spec):
+    if spec is None or isinstance(spec, (type, dict)) or callable(spec):
         raise InputError(f"policy must be a number, a column, an array or a policy object, not {spec!r}.")
     fields = Field.each(spec, "policy")
     field = fields[0]

@@ -21,16 +21,18 @@ class Field:
     def __init__(self, spec: Column, role: str) -> None:
         self.role = role
         self.column: str | None = spec if isinstance(spec, str) else None
-        self.array: Values = None if isinstance(spec, str) else adopt(spec)
         #: A series' name, a frame's column labels, and a pandas object's row labels.
         self.name = self.column
         self.headers: list[Any] | None = None
         self.index: Any = None
-        if self.array is not None and type(spec) is not np.ndarray:
-            self.name, self.index = getattr(spec, "name", None) or None, row_labels(spec)
-            self.headers = list(spec.columns) if hasattr(spec, "columns") else None
-        if self.array is not None and not getattr(self.array, "shape", None):
-            raise InputError(f"{role} must be an array, or the name of a column as text, not {spec!r}.")
+        self.array: Values = None
+        if self.column is None:
+            self.array = adopt(spec)
+            if type(spec) is not np.ndarray:
+                self.name, self.index = getattr(spec, "name", None) or None, row_labels(spec)
+                self.headers = list(spec.columns) if hasattr(spec, "columns") else None
+            if not self.array.shape:
+                raise InputError(f"{role} must be an array, or the name of a column as text, not {spec!r}.")
 
     @classmethod
     def each(cls, specs: Any, role: str, split: bool = False) -> tuple[Field, ...]:
@@ -90,15 +92,18 @@ class Batch:
             values = field.array if self._positions is None else field.array[self._positions]
         elif (values := self.cache.get(field.column)) is None:
             values = self.cache[field.column] = adopt(self.data[field.column])
-        if len(self.shape) == 2 and values.shape[:2] == self.shape:
-            values = values.reshape(self.rows, *values.shape[2:])
-        elif len(self.shape) == 2 and per_episode and len(values) == self.shape[0]:
-            values = values[np.repeat(np.arange(self.shape[0]), self.shape[1])]
-        elif len(self.shape) == 2 or len(values) != self.rows:
-            raise InputError(f"{field} has shape {values.shape}, but the rewards have shape {self.shape}.")
+        if len(self.shape) == 2 or len(values) != self.rows:
+            values = self._by_row(values, field, per_episode)
         if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "OUST":
             return to_series(values)
         return values
+
+    def _by_row(self, values: Values, field: Field, per_episode: bool) -> Values:
+        if len(self.shape) == 2 and values.shape[:2] == self.shape:
+            return values.reshape(self.rows, *values.shape[2:])
+        if len(self.shape) == 2 and per_episode and len(values) == self.shape[0]:
+            return values[np.repeat(np.arange(self.shape[0]), self.shape[1])]
+        raise InputError(f"{field} has shape {values.shape}, but the rewards have shape {self.shape}.")
 
     def _require_aligned(self, field: Field) -> None:
         """Rows match by position, so the same labels in another order are a mistake."""
@@ -168,11 +173,11 @@ class Batch:
 
     def _single(self, field: Field, per_episode: bool) -> Values:
         values = self.raw(field, per_episode)
-        if values.shape[1:] == (1,):
-            return values[:, 0]
-        if len(values.shape) != 1:
+        if len(values.shape) == 1:
+            return values
+        if values.shape[1:] != (1,):
             raise InputError(f"{field} must have one value in each row, but has shape {values.shape}.")
-        return values
+        return values[:, 0]
 
     def require(self, good: Flags, what: Field | str, problem: str, shown: Values = None) -> None:
         """Refuses the rows that are not `good`, quoting the field or the `shown` values."""

@@ -20,6 +20,7 @@ type Node<'py> = Bound<'py, Expr>;
 
 /// Keeps the walk over an expression within the stack.
 const DEEPEST: usize = 1000;
+const USUAL_NODES: usize = 56;
 
 /// An object that equals only itself. Holding it keeps its address from being used again.
 struct Held(Py<PyAny>);
@@ -162,6 +163,8 @@ impl Graph {
     #[pyo3(signature = (sample_weight=None))]
     fn new(sample_weight: Option<Node>) -> PyResult<Self> {
         let mut graph = Self::default();
+        graph.nodes.reserve(USUAL_NODES);
+        graph.ops.reserve(USUAL_NODES);
         graph.weight_node = sample_weight.map(|expr| graph.node(&expr)).transpose()?;
         Ok(graph)
     }

@@ -4,6 +4,8 @@
 //! Sums of products of `e` and `d` give the delta method's variance. A merge rescales and recentres
 //! them, so nothing is ever a difference of large squares.
 
+use std::cmp::Reverse;
+
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::WeightedMean;
@@ -209,6 +211,9 @@ vectorised! {
 /// Adds the positive `values` to a falling list of fixed length.
 fn keep_greatest(kept: &mut [f64], values: &[f64]) {
     let last = kept.len() - 1;
+    if kept[0] == 0.0 && kept.len() > 1 && values.len() > kept.len() {
+        return start_greatest(kept, values);
+    }
     // From the end, so that rising values do not each push the whole list along.
     let (first, runs) = values.as_rchunks::<64>();
     for run in (0..=runs.len()).rev() {
@@ -226,6 +231,15 @@ fn keep_greatest(kept: &mut [f64], values: &[f64]) {
         }
     }
 }
+}
+
+/// The same for an empty list, which nearly every value would enter.
+fn start_greatest(kept: &mut [f64], values: &[f64]) {
+    // Positive numbers are ordered as their bits.
+    let mut keys: Vec<_> = values.iter().map(|value| Reverse(value.max(0.0).abs().to_bits())).collect();
+    let (greatest, ..) = keys.select_nth_unstable(kept.len());
+    greatest.sort_unstable();
+    kept.iter_mut().zip(greatest).for_each(|(kept, key)| *kept = f64::from_bits(key.0));
 }
 
 vectorised! {
