@@ -89,14 +89,25 @@ pub struct Picks {
 impl Picks {
     /// Calls `visit(slot, unit)` for each pick. Slots are below 6, and let sums proceed side by side.
     #[inline(always)]
-    pub(crate) fn each(self, mut visit: impl FnMut(usize, usize)) {
+    pub(crate) fn each(self, visit: impl FnMut(usize, usize)) {
+        self.each_scaled(0, |word, slot| field(word, slot, 0), visit);
+    }
+
+    /// The same with `unit << scale`, for a `read` that does what [`field`] does.
+    #[inline(always)]
+    fn each_scaled(
+        self,
+        scale: u32,
+        read: impl Fn(u64, usize) -> usize,
+        mut visit: impl FnMut(usize, usize),
+    ) {
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let whole = self.length == TILE;
         if whole {
             for _ in 0..self.count / 6 {
                 let word = rng.u64(..);
                 for slot in 0..6 {
-                    visit(slot, (word >> (TILE_BITS * slot)) as usize % TILE);
+                    visit(slot, read(word, slot));
                 }
             }
         }
@@ -104,7 +115,7 @@ impl Picks {
         let digit = |word: &mut u64| {
             let product = u128::from(*word) * self.length as u128;
             *word = product as u64;
-            (product >> 64) as usize % TILE
+            ((product >> 64) as usize % TILE) << scale
         };
         let rest = if whole { self.count % 6 } else { self.count };
         for _ in 0..rest / 4 {
@@ -130,10 +141,35 @@ impl Picks {
 #[repr(align(64))]
 pub struct Tile<const K: usize>(pub [[f64; K]; TILE]);
 
+/// A random word's pick for this slot, shifted up by `scale`.
+#[inline(always)]
+fn field(word: u64, slot: usize, scale: u32) -> usize {
+    ((word >> (TILE_BITS * slot)) as usize % TILE) << scale
+}
+
+/// [`field`] in one instruction a pick, not three: with its neighbours cleared, a wider field is a shifted one.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "bmi1")]
+#[inline]
+fn extracted(word: u64, slot: usize, scale: u32) -> usize {
+    const EVEN: u64 = (TILE as u64 - 1) * (1 | 1 << (2 * TILE_BITS) | 1 << (4 * TILE_BITS));
+    let Some(start) = ((TILE_BITS * slot) as u32).checked_sub(scale) else { return field(word, slot, scale) };
+    let alone = word & (EVEN << (slot % 2 * TILE_BITS));
+    std::arch::x86_64::_bextr_u64(alone, start, TILE_BITS as u32 + scale) as usize
+}
+
 vectorised! {
+/// `K` is a power of two.
 fn tile_sum<const K: usize>(picks: Picks, tile: &Tile<K>, out: &mut [[f64; K]; 6]) {
-    let mut sums = [[0.0; K]; 6];
-    picks.each(#[inline(always)] |slot, unit| sums[slot] = std::array::from_fn(|k| sums[slot][k] + tile.0[unit][k]));
+    let (scores, mut sums) = (tile.0.as_flattened(), [[0.0; K]; 6]);
+    let read = multiversion::target::match_target! {
+        "x86_64+bmi1" => |word, slot| extracted(word, slot, K.ilog2()),
+        _ => |word, slot| field(word, slot, K.ilog2()),
+    };
+    picks.each_scaled(K.ilog2(), read, #[inline(always)] |slot, start| {
+        // SAFETY: `start` is K times a unit of the tile.
+        sums[slot] = std::array::from_fn(|k| sums[slot][k] + unsafe { scores.get_unchecked(start + k) });
+    });
     *out = sums;
 }
 }
@@ -148,11 +184,13 @@ pub fn tile_sums<const K: usize>(
 ) -> Result<()> {
     let mut replicates: Vec<_> = ids.iter().map(|&id| draws.tiles(id)).collect();
     let mut tile = Tile([[0.0; K]; TILE]);
-    let mut slots = [[0.0; K]; 6];
+    let (mut slots, mut drawn) = ([[0.0; K]; 6], Vec::new());
     for start in (0..draws.units).step_by(TILE) {
         workers.proceed()?;
         fill(start..draws.units.min(start + TILE), &mut tile.0);
-        for (replicate, picks) in replicates.iter_mut().filter_map(Iterator::next).enumerate() {
+        drawn.clear();
+        drawn.extend(replicates.iter_mut().filter_map(Iterator::next));
+        for (replicate, &picks) in drawn.iter().enumerate() {
             tile_sum(picks, &tile, &mut slots);
             report(replicate, picks, std::array::from_fn(|k| slots.iter().map(|slot| slot[k]).sum()));
         }
