@@ -43,6 +43,7 @@ __all__ = [
     "drift_deviations",
     "equal_count_edges",
     "factorize",
+    "factorize_text",
     "fit_steps",
     "get_threads",
     "group_rows",
@@ -53,6 +54,8 @@ __all__ = [
     "merge_steps",
     "normal_quantile",
     "normality",
+    "recode",
+    "repeat_indices",
     "set_threads",
     "sketch_bounds",
     "softmax",
@@ -141,7 +144,9 @@ class Plan:
     def extremes(self, lines: Floats) -> list[Range]:
         """Of each watched node, over all segments."""
     def values(self, arrays: Any, node: int, length: int, exponent: float) -> Floats: ...
-    def power_sums(self, arrays: Any, whole: Floats, formulas: Sequence[int]) -> Floats: ...
+    def power_sums(
+        self, arrays: Any, whole: Floats, formulas: Sequence[int], segments: Flags | None
+    ) -> Floats: ...
     def resample(
         self,
         arrays: Any,
@@ -216,6 +221,13 @@ def verdicts(
 def get_threads() -> int: ...
 def set_threads(count: int) -> None: ...
 def factorize(keys: NDArray[np.int64]) -> tuple[Codes, Offsets]: ...
+def factorize_text(frame: Any) -> tuple[Codes, Offsets]:
+    """For an Arrow stream of one column of string views, in one chunk."""
+
+def recode(table: Codes, codes: Codes) -> None:
+    """In place."""
+
+def repeat_indices(counts: Codes) -> Offsets: ...
 def group_rows(
     codes: Codes, groups: int, steps: Floats | None = None
 ) -> tuple[Offsets | None, Offsets, Offsets]:

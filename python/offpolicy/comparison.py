@@ -18,8 +18,9 @@ from .inference.intervals import growth
 from .inference.outcome import RESAMPLES, Outcome, check_options
 from .log import Log
 from .policies.weights import LOGGER
-from .results import Estimate, Evaluation
+from .results import Estimate, Evaluation, Grid
 from .risk.statistics import Mean, Statistic
+from .tables import Tabular
 
 
 @dataclass(repr=False)
@@ -64,6 +65,10 @@ class Comparison(Evaluation):
         assert isinstance(self._grid, Outcome) and self._grid.growth is not None
         return Lift(**vars(found), _growth=float(self._grid.growth[segment, cell]))
 
+    def columns(self) -> dict[str, Any]:
+        """Row by row, since each `Lift` works out its own verdict."""
+        return Tabular.columns(self)
+
     @property
     def ranking(self) -> list[Any]:
         """The policies by their lower bound (their worst one, over metrics and segments), best first."""
@@ -86,7 +91,7 @@ class Comparison(Evaluation):
 
 
 @dataclass
-class _Listed:
+class _Listed(Grid):
     """Lifts that were worked out one by one."""
 
     lifts: list[Lift]

@@ -15,6 +15,21 @@ if TYPE_CHECKING:
     from .inference.diagnostics import Diagnostics
 
 
+def key_columns(key: dict[str, Any]) -> dict[str, Any]:
+    """Labels as a frame can hold them, with a column for each part of a tuple."""
+    columns: dict[str, Any] = {}
+    for name, label in key.items():
+        if isinstance(label, tuple):
+            columns |= {f"{name}_{n}": _plain(part) for n, part in enumerate(label, 1)}
+        else:
+            columns[name] = _plain(label)
+    return columns
+
+
+def _plain(label: Any) -> Any:
+    return label if isinstance(label, (str, int, float, date)) else str(label)
+
+
 @dataclass(repr=False)
 class Estimate(Tabular):
     """A value with its interval.
@@ -50,19 +65,8 @@ class Estimate(Tabular):
         return ", ".join(map(printable, self.key.values()))
 
     def record(self) -> dict[str, Any]:
-        key: dict[str, Any] = {}
-        for name, label in self.key.items():
-            parts = (
-                {f"{name}_{n}": part for n, part in enumerate(label, 1)}
-                if isinstance(label, tuple)
-                else {name: label}
-            )
-            key |= {
-                own: part if isinstance(part, str | int | float | date) else str(part)
-                for own, part in parts.items()
-            }
         return {
-            **key,
+            **key_columns(self.key),
             "value": self.value,
             "low": self.low,
             "high": self.high,
@@ -116,6 +120,10 @@ class Grid(Protocol):
     def diagnostics(
         self, segments: Sequence[int], cells: Sequence[int]
     ) -> dict[tuple[Any, ...], Diagnostics]: ...
+
+    def columns(self, segments: Sequence[int], cells: Sequence[int]) -> dict[str, list[Any]]:
+        """The columns of `Evaluation.records` that differ between segments."""
+        return {}
 
 
 class Evaluation(Tabular, Mapping[Any, Any]):
@@ -204,6 +212,14 @@ class Evaluation(Tabular, Mapping[Any, Any]):
 
     def records(self) -> list[dict[str, Any]]:
         return [{**estimate.record(), "standard_error": estimate.standard_error} for estimate in self._each()]
+
+    def columns(self) -> dict[str, Any]:
+        # Thousands of segments would spend their time building an `Estimate` for each row.
+        first = Tabular.columns(type(self)(self._grid, self._cells, self._segments[:1], self._axes))
+        if len(self._segments) == 1:
+            return first
+        varying = self._grid.columns(self._segments, self._cells)
+        return {name: varying.get(name) or own * len(self._segments) for name, own in first.items()}
 
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
         return [estimate.record() for estimate in islice(self._each(), most)], len(self._cells) * len(

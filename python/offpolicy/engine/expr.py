@@ -36,6 +36,11 @@ class Input:
             last = self._last = batch, self.load(batch)
         return last[1]
 
+    def take(self, batch: Batch) -> Any:
+        """The same, for a caller that will change it."""
+        value, self._last = self(batch), None
+        return value
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Input, (self.load, self.fields)
 

@@ -8,73 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .._cached import cached_property
-from .._types import Codes, Floats, Indices
+from .._types import Codes, Floats
 from ..errors import BadRows, InputError, seed_from, within_limit
 from ..sources import Batch, Field
-from ..sources.ids import Index, as_numbers, concatenate, distinct, factorize
+from ..sources.ids import Index, concatenate, distinct, factorize
 from ..sources.source import Merge, T
 from .expr import Expr, Input
 from .layout import Layout, Structure
 from .plan import Moments, Plan, checker
+from .segments import Segments
 
 if TYPE_CHECKING:
     from ..log import Log
 
 MOST_SUMS = 2**28
-
-
-class Segments:
-    """The distinct values of the `by` columns, sorted, and each row's place among them."""
-
-    def __init__(self, reader: Reader, fields: tuple[Field, ...]) -> None:
-        self.fields = fields
-
-        def combinations(batch: Batch, _: Any) -> list[Any]:
-            return _distinct_rows([batch.keys(field, per_episode=True) for field in fields])
-
-        found = reader.reduce(
-            fields, combinations, lambda a, b: _distinct_rows(list(map(concatenate, a, b))), grouped=False
-        )
-        self._indices = [Index(distinct(column)) for column in found]
-        columns = [
-            np.fromiter(_labels(index, reader.log.source.untyped), object)[index.find(column)]
-            for index, column in zip(self._indices, found, strict=True)
-        ]
-        labels = list(zip(*columns, strict=True))
-        order = sorted(range(len(labels)), key=labels.__getitem__)
-        self.labels = [labels[place] if len(fields) > 1 else labels[place][0] for place in order]
-        self._combined = Index(self._combine(found)[order])
-        self.codes = Input(self._codes, fields)
-
-    def _combine(self, columns: Sequence[Any]) -> Indices:
-        places = [index.find(column) for index, column in zip(self._indices, columns, strict=True)]
-        return (
-            places[0]
-            if len(places) == 1
-            else np.ravel_multi_index(places, [len(index) for index in self._indices])
-        )
-
-    def _codes(self, batch: Batch) -> tuple[Codes, int]:
-        columns = [batch.keys(field, per_episode=True) for field in self.fields]
-        return self._combined.find(self._combine(columns)).astype(np.uint32), len(self.labels)
-
-
-def _labels(index: Index, are_text: bool) -> list[Any]:
-    """A text file's whole numbers and truth values get the labels that they would have in any other file."""
-    labels = index.tolist()
-    if not are_text:
-        return labels
-    truths = [{"true": True, "false": False}.get(str(label).lower()) for label in labels]
-    typed = as_numbers(index.ids) if None in truths else np.array(truths)
-    return Index(typed).tolist() if len(distinct(typed)) == len(labels) else labels
-
-
-def _distinct_rows(columns: list[Any]) -> list[Any]:
-    if len(columns) == 1:
-        return [distinct(columns[0])]
-    firsts = factorize(columns)[1]
-    return [column[firsts] for column in columns]
 
 
 class _Screen:
@@ -112,7 +61,7 @@ class Reader:
         *,
         inputs: Iterable[Expr] = (),
         by: Any = None,
-        counts: Indices | None = None,
+        counts: Codes | None = None,
     ) -> None:
         self.log, self._rng = log, rng
         #: How often each unit is drawn, when the log stands for a resample of itself.
@@ -150,7 +99,7 @@ class Reader:
                 found = (
                     structure.layout(batch, codes(batch), codes.fields) if codes else structure.layout(batch)
                 )
-                return found if counts is None else found.choose(np.repeat(np.arange(len(counts)), counts))
+                return found if counts is None else found.choose(_core.repeat_indices(counts).view(np.intp))
 
             self._layout = Input(layout, [*structure.fields, *(codes.fields if codes else ())])
         return self._layout

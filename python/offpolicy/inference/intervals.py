@@ -89,7 +89,7 @@ class Intervals:
             found = _core.normality(*known, self.passes.weight_spread(self.weights.value))
         if np.count_nonzero(is_open := found == _NEEDS_POWER_SUMS):
             cells = np.flatnonzero(is_open.any(0))
-            if (sums := self.passes.power_sums(cells.tolist())) is not None:
+            if (sums := self.passes.power_sums(cells.tolist(), is_open.any(1))) is not None:
                 with np.errstate(all="ignore"):
                     is_spread = sums[..., 2] < _core.MOST_CONCENTRATION * sums[..., 0] ** 2
                 found[:, cells] = np.where(is_open[:, cells] & is_spread, _HOLDS, found[:, cells])

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _core
 from ..engine.plan import Moments
 from ..errors import InputError, ReliabilityWarning, number_in, one_of, whole_number
-from ..results import Estimate
+from ..results import Estimate, key_columns
 from . import intervals
 from .design import Cell, Design
 from .diagnostics import NO_OVERLAP, Assessment, Diagnostics
@@ -96,6 +96,20 @@ class Outcome:
         if cell.bias and method in _AROUND_THE_ESTIMATE:
             return (*notes, f"The interval leaves out the bias from {cell.bias}.")
         return notes
+
+    def columns(self, segments: Sequence[int], cells: Sequence[int]) -> dict[str, list[Any]]:
+        at, tuned = np.ix_(segments, cells), [self.design.cells[cell].tuned for cell in cells]
+        names = "value", "low", "high", "standard_error", "reliable"
+        layers = zip(names, [*self.numbers, self.reliable], strict=True)
+        found = {name: layer[at].ravel().tolist() for name, layer in layers}
+        found["method"] = [METHODS[method] for method in self.method[at].ravel().tolist()]
+        labels = [key_columns({"segment": (self.segments or [])[segment]}) for segment in segments]
+        found |= {name: [label[name] for label in labels for _ in cells] for name in labels[0]}
+        for name in set().union(*tuned):
+            found[name] = [
+                own[name][segment] if name in own else None for segment in segments for own in tuned
+            ]
+        return found
 
     def diagnostics(
         self, segments: Sequence[int], cells: Sequence[int]

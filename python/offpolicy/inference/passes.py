@@ -28,8 +28,8 @@ TESTS = 4
 class Passes(Protocol):
     """A log that can be read again, or a saved summary that holds the answers."""
 
-    def power_sums(self, cells: Sequence[int]) -> Floats | None:
-        """Σψ², Σψ³ and Σψ⁴ by segment and cell, if they can be had exactly."""
+    def power_sums(self, cells: Sequence[int], segments: Flags | None = None) -> Floats | None:
+        """Σψ², Σψ³ and Σψ⁴ by segment and cell, if they can be had exactly. Only `segments` need them."""
 
     def weight_spread(self, centres: Floats) -> Floats | None:
         """Σw⁴/(Σw²)² and the returns' plain variance around `centres`: (segments, weightings, 2)."""
@@ -58,11 +58,11 @@ class LogPasses:
         self.is_part = is_part
         self._ranges: dict[object, ReturnRange] = {}
 
-    def power_sums(self, cells: Sequence[int]) -> Floats:
+    def power_sums(self, cells: Sequence[int], segments: Flags | None = None) -> Floats:
         plan, lines, cells = self.plan, self.moments.lines, list(cells)
 
         def sums(batch: Batch, layout: Layout) -> Floats:
-            return plan.core.power_sums(plan.arrays(batch, layout), lines, cells)
+            return plan.core.power_sums(plan.arrays(batch, layout), lines, cells, segments)
 
         total: Floats = self.reader.reduce(plan.fields, sums, operator.add)
         return total.reshape(len(lines), len(cells), 3)

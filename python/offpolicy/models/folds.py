@@ -79,7 +79,7 @@ class Training:
             )
         units = layout.unit_of_rows()
         ranks = np.random.default_rng(self.seed).permutation(layout.unit_count)[units]
-        counts = None if reader.counts is None else reader.counts[units]
+        counts = None if reader.counts is None else reader.counts[units].astype(np.intp)
         folds = (
             ranks % self.folds.count if counts is None else np.where(counts > 0, ranks % self.folds.count, -1)
         )

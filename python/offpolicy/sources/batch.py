@@ -10,7 +10,7 @@ import numpy as np
 
 from .._types import Array, Column, Flags, Floats, Indices, Values
 from ..errors import BadRows, InputError
-from .values import adopt, contiguous, describe, is_text, missing, row_labels, to_numbers, to_series
+from .values import adopt_column, contiguous, describe, is_text, missing, row_labels, to_numbers, to_series
 
 
 class Field:
@@ -27,7 +27,7 @@ class Field:
         self.index: Any = None
         self.array: Values = None
         if self.column is None:
-            self.array = adopt(spec)
+            self.array = adopt_column(spec)
             if type(spec) is not np.ndarray:
                 self.name, self.index = getattr(spec, "name", None) or None, row_labels(spec)
                 self.headers = list(spec.columns) if hasattr(spec, "columns") else None
@@ -91,11 +91,9 @@ class Batch:
         if field.column is None:
             values = field.array if self._positions is None else field.array[self._positions]
         elif (values := self.cache.get(field.column)) is None:
-            values = self.cache[field.column] = adopt(self.data[field.column])
+            values = self.cache[field.column] = adopt_column(self.data[field.column])
         if len(self.shape) == 2 or len(values) != self.rows:
-            values = self._by_row(values, field, per_episode)
-        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "OUST":
-            return to_series(values)
+            return adopt_column(self._by_row(values, field, per_episode))
         return values
 
     def _by_row(self, values: Values, field: Field, per_episode: bool) -> Values:

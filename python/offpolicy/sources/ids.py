@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._types import Codes, Indices, Values
 from ..errors import InputError
-from .values import adopt, is_text, to_series
+from .values import adopt_column, is_text, to_series
 
 _DIRECT_TABLE = 1 << 16
 
@@ -28,24 +28,27 @@ def factorize(columns: Sequence[Values]) -> tuple[Codes, Indices]:
     return codes, firsts
 
 
-def _factorize(values: Values, seed: int = 0) -> tuple[Codes, Indices]:
-    if isinstance(values, np.ndarray):
-        keys = (values + np.float64(0)).view(np.int64) if values.dtype.kind == "f" else values
+def _factorize(values: Values) -> tuple[Codes, Indices]:
+    if not isinstance(values, np.ndarray) and str(values.dtype) == "String" and len(values):
+        codes, firsts = _core.factorize_text(values.rechunk().to_frame())
     else:
-        keys = values.hash(seed).to_numpy()
-    codes, found = _core.factorize(np.ascontiguousarray(keys, np.int64))
-    firsts = found.view(np.intp)
-    if not isinstance(values, np.ndarray) and not values.gather(firsts).gather(codes).equals(values):
-        return _factorize(values, seed + 1)  # Two ids shared a hash.
-    return codes, firsts
+        codes, firsts = _core.factorize(np.ascontiguousarray(_whole_numbers(values), np.int64))
+    return codes, firsts.view(np.intp)
+
+
+def _whole_numbers(values: Values) -> Values:
+    """Equal where the values are."""
+    if isinstance(values, np.ndarray):
+        return (values + np.float64(0)).view(np.int64) if values.dtype.kind == "f" else values
+    stored = values.to_physical()
+    is_plain = stored.dtype.is_integer() and "128" not in str(stored.dtype) and not stored.has_nulls()
+    return (stored if is_plain else stored.rank("dense").fill_null(0)).to_numpy()
 
 
 def distinct(values: Values) -> Values:
-    return (
-        values[_factorize(values)[1]]
-        if isinstance(values, np.ndarray)
-        else values.unique(maintain_order=True)
-    )
+    if isinstance(values, np.ndarray) or (is_text(values) and not values.has_nulls()):
+        return values[_factorize(values)[1]]
+    return values.unique(maintain_order=True)
 
 
 def concatenate(first: Values, second: Values) -> Values:
@@ -83,10 +86,10 @@ class Index:
     """Distinct ids. The number 3, the float 3.0 and the text "3" are one id."""
 
     def __init__(self, ids: Any, what: str = "the ids") -> None:
-        ids = adopt(ids)
+        ids = adopt_column(ids)
         if len(ids.shape) != 1 or not len(ids):
             raise InputError(f"{what} must be a list of ids.")
-        self.ids: Values = to_series(ids) if isinstance(ids, np.ndarray) and ids.dtype.kind in "OUST" else ids
+        self.ids: Values = ids
         if len(distinct(self.ids)) != len(self.ids):
             raise InputError(f"{what} must not repeat an id.")
         self._known = as_numbers(self.ids)
@@ -106,19 +109,17 @@ class Index:
             table: Indices = np.full(int(self._known.max()) + 3, -1, np.intp)
             table[self._known.astype(np.intp) + 1] = np.arange(len(self))
             return np.asarray(table.take(values.astype(np.intp, copy=False) + 1, mode="clip"))
-        if is_text(values) and len(self) <= len(values):
-            # Most logs spell their ids just as the known ones are spelled.
-            import polars as pl
-
-            places = values.cast(pl.Enum(to_series(self.ids).cast(str)), strict=False).to_physical()
-            if not places.has_nulls():
-                return np.asarray(places.to_numpy(), np.intp)
         codes, firsts = _factorize(values)
         return self._find_distinct(to_series(values[firsts]))[codes]
 
     def _find_distinct(self, values: Any) -> Indices:
         import polars as pl
 
+        if is_text(values):
+            # Most logs spell their ids just as the known ones are spelled.
+            places = values.cast(pl.Enum(to_series(self.ids).cast(str)), strict=False).to_physical()
+            if not places.has_nulls():
+                return np.asarray(places.to_numpy(), np.intp)
         known = to_series(self._known)
         if is_text(known) or (is_text(values) and not known.dtype.is_numeric()):
             known, values = known.cast(str), to_series(as_numbers(values)).cast(str)

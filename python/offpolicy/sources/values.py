@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,13 @@ def adopt(column: Any) -> Values:
         return np.fromiter(column, object)
 
 
+def adopt_column(column: Any) -> Values:
+    """The same, with a plain column of text or objects as a series."""
+    values = adopt(column)
+    is_loose = isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "OUST"
+    return to_series(values) if is_loose else values
+
+
 def row_labels(data: Any) -> Any:
     return data.index if hasattr(data, "iloc") else None
 
@@ -59,6 +67,9 @@ def to_series(values: Values) -> Any:
         return values
     if values.dtype.kind != "O":
         return pl.Series(values.astype(str) if values.dtype.kind == "S" else values)
+    if len(values) and type(values[0]) is str:
+        with suppress(TypeError):  # Unless some are no text.
+            return pl.Series(values, dtype=pl.String)
     items = [None if isinstance(item, float) and item != item else item for item in values.tolist()]
     return pl.Series(items, strict=False)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Indices
+from .._types import Codes, Indices
 from ..describe import describe, digest
 from ..errors import InputError, ReliabilityWarning, seed_from, whole_number
 from ..estimators import Estimator
@@ -146,7 +146,7 @@ def _checkpointed(study: Study, path: PathLike | None) -> Iterator[Any]:
 def _run_job(
     parent: int,
     policy: Any,
-    resamples: list[tuple[Log, Indices]],
+    resamples: list[tuple[Log, Codes]],
     spaces: list[Estimator],
     sampler: Sampler,
     seeds: list[list[int]],

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Floats, Indices
+from .._types import Codes, Floats, Indices
 from ..describe import contents, describe
 from ..engine.expr import Expr
 from ..engine.layout import Layout
@@ -41,7 +41,7 @@ class Trial:
     failure: str | None = None
 
 
-def _scores(log: Log, policy: Any, rng: Any = None, counts: Indices | None = None) -> Scores:
+def _scores(log: Log, policy: Any, rng: Any = None, counts: Codes | None = None) -> Scores:
     return Scores(Target(Reader(log, rng, counts=counts), as_policy(log, policy)), log.rewards[0])
 
 
@@ -120,13 +120,10 @@ class Problem:
             [plan.core.replicate_values(formula, means, terms, self.size) for formula in formulas]
         )
 
-    def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[tuple[Log, Indices]]:
+    def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[tuple[Log, Codes]]:
         """Each seed's log, and how often each of its units is drawn."""
         if not self.is_streamed:
-            return [
-                (self.log, _core.draw_counts(self.units, self.size, self.root, seed).astype(np.intp))
-                for seed in seeds
-            ]
+            return [(self.log, _core.draw_counts(self.units, self.size, self.root, seed)) for seed in seeds]
         source, root, shares = (
             self.log.source,
             self.root,
@@ -144,13 +141,13 @@ class Problem:
         ]
         columns = list(source.select(fields))
 
-        def take(batch: Batch, layout: Layout) -> list[list[tuple[Piece, Indices]]]:
-            def one(seed: int, quota: int) -> tuple[Piece, Indices]:
+        def take(batch: Batch, layout: Layout) -> list[list[tuple[Piece, Codes]]]:
+            def one(seed: int, quota: int) -> tuple[Piece, Codes]:
                 units, counts = np.unique(
                     np.random.default_rng([root, seed, batch.part]).integers(layout.unit_count, size=quota),
                     return_counts=True,
                 )
-                return Piece.of(batch.take(layout.choose(units).stored()), columns), counts
+                return Piece.of(batch.take(layout.choose(units).stored()), columns), counts.astype(np.uint32)
 
             return [[one(seed, quota[batch.part]) for seed, quota in zip(seeds, quotas, strict=True)]]
 
@@ -164,7 +161,7 @@ class Problem:
 
 def run_seed(
     log: Log,
-    counts: Indices,
+    counts: Codes,
     policy: Any,
     estimators: Sequence[Estimator],
     sampler: Sampler,

@@ -29,7 +29,7 @@ class _SavedPasses:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.arrays = contents, contents.arrays
 
-    def power_sums(self, cells: Sequence[int]) -> None:
+    def power_sums(self, cells: Sequence[int], segments: Flags | None = None) -> None:
         return None
 
     def weight_spread(self, centres: Floats) -> None:

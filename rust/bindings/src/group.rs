@@ -11,14 +11,6 @@ use crate::pool::run;
 type Rows<'py> = Out<'py, usize>;
 
 #[pyfunction]
-pub fn factorize<'py>(py: Python<'py>, keys: In<i64>) -> PyResult<(Out<'py, u32>, Out<'py, usize>)> {
-    let keys = keys.as_slice()?;
-    let ([codes], firsts) =
-        filled(py, keys.len(), |[codes]| run(py, |workers| group::factorize(workers, keys, codes)))?;
-    Ok((codes, PyArray1::from_vec(py, firsts)))
-}
-
-#[pyfunction]
 #[pyo3(signature = (codes, groups, steps=None))]
 pub fn group_rows<'py>(
     py: Python<'py>,
@@ -45,4 +37,14 @@ pub fn draw_counts(py: Python<'_>, units: usize, size: u64, seed: u64, id: u64) 
         Ok(())
     })?;
     Ok(counts)
+}
+
+#[pyfunction]
+pub fn repeat_indices<'py>(py: Python<'py>, counts: In<u32>) -> PyResult<Rows<'py>> {
+    let counts = counts.as_slice()?.iter().map(|&count| count as usize);
+    let ([indices], ()) = filled(py, counts.clone().sum(), |[out]| {
+        py.detach(|| group::repeat_indices(counts, out));
+        Ok(())
+    })?;
+    Ok(indices)
 }

@@ -8,6 +8,7 @@ mod graph;
 mod group;
 #[cfg(target_os = "linux")]
 mod huge_pages;
+mod ids;
 mod plan;
 mod pool;
 mod risk;
@@ -27,7 +28,9 @@ mod _core {
     #[pymodule_export]
     use crate::graph::Graph;
     #[pymodule_export]
-    use crate::group::{draw_counts, factorize, group_rows};
+    use crate::group::{draw_counts, group_rows, repeat_indices};
+    #[pymodule_export]
+    use crate::ids::{factorize, factorize_text, recode};
     #[pymodule_export]
     use crate::plan::{Plan, fit_steps, merge_steps, softmax};
     #[pymodule_export]

@@ -114,6 +114,7 @@ impl Arrays<'_> {
             columns: columns.collect::<PyResult<_>>()?,
             matrices: matrices.iter().map(matrix).collect::<PyResult<_>>()?,
             layout: Layout { rows: *rows, order: order?, episodes: episodes?, clusters: clusters?, segments },
+            wanted: None,
         })
     }
 }
@@ -216,8 +217,10 @@ impl Plan {
         arrays: Arrays,
         whole: In,
         formulas: Vec<usize>,
+        segments: Option<In<bool>>,
     ) -> PyResult<Out<'py>> {
-        let (batch, whole) = (arrays.batch()?, self.views(&whole)?);
+        let wanted = segments.as_ref().map(In::as_slice).transpose()?;
+        let (batch, whole) = (Batch { wanted, ..arrays.batch()? }, self.views(&whole)?);
         let formulas: Vec<_> = formulas.into_iter().map(|index| &self.formulas[index]).collect();
         Ok(flat(
             py,

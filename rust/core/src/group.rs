@@ -1,58 +1,35 @@
 //! Finding which rows belong together.
 
-use rustc_hash::FxHashMap;
-
 use crate::Result;
 use crate::workers::{Workers, split};
 
-const CHUNK: usize = 1 << 20;
+const CHUNK: usize = 1 << 18;
 /// About this many rows are put in order at a time, within the cache.
 const BUCKET_ROWS: usize = 1 << 15;
 
-/// Numbers the distinct keys in order of first appearance, and returns the first row of each.
-pub fn factorize(workers: &Workers, keys: &[i64], codes: &mut [u32]) -> Result<Vec<usize>> {
-    let (low, high) =
-        keys.iter().fold((i64::MAX, i64::MIN), |(low, high), &key| (low.min(key), high.max(key)));
-    let mut firsts = Vec::new();
-    // Slots hold the code plus one, so that untouched pages mean "not seen".
-    let mut code = |slot: &mut u32, row| {
-        if *slot == 0 {
-            firsts.push(row);
-            *slot = firsts.len() as u32;
-        }
-        *slot - 1
-    };
-    let is_dense = high.abs_diff(low) < 4 * keys.len() as u64;
-    let mut dense = vec![0; if is_dense { high.abs_diff(low) as usize + 1 } else { 0 }];
-    let mut sparse = FxHashMap::default();
-    for (chunk, (keys, codes)) in keys.chunks(CHUNK).zip(codes.chunks_mut(CHUNK)).enumerate() {
-        workers.poll()?;
-        let rows = (chunk * CHUNK..).zip(keys.iter().zip(codes));
-        if is_dense {
-            rows.for_each(|(row, (key, out))| *out = code(&mut dense[key.abs_diff(low) as usize], row));
-        } else {
-            rows.for_each(|(row, (key, out))| *out = code(sparse.entry(*key).or_default(), row));
-        }
-    }
-    Ok(firsts)
+/// Where each of the `groups` would start if its members stood together, and where the last one would end.
+#[inline]
+pub fn offsets(members: impl Iterator<Item = usize>, groups: usize) -> Vec<usize> {
+    let mut offsets = vec![0; groups + 1];
+    members.for_each(|group| offsets[group + 1] += 1);
+    (1..=groups).for_each(|group| offsets[group] += offsets[group - 1]);
+    offsets
 }
 
-/// A stable counting sort. Returns where each of the `groups` starts in `out`, and where the last one ends.
+/// A stable counting sort. Returns the groups' [`offsets`] in `out`.
 #[inline]
 pub fn order_by<T>(
     items: impl Iterator<Item = (usize, T)> + Clone,
     groups: usize,
     out: &mut [T],
 ) -> Vec<usize> {
-    let mut next = vec![0; groups + 2];
-    items.clone().for_each(|(group, _)| next[group + 2] += 1);
-    (2..next.len()).for_each(|group| next[group] += next[group - 1]);
+    let offsets = offsets(items.clone().map(|(group, _)| group), groups);
+    let mut next = offsets.clone();
     items.for_each(|(group, item)| {
-        out[next[group + 1]] = item;
-        next[group + 1] += 1;
+        out[next[group]] = item;
+        next[group] += 1;
     });
-    next.pop();
-    next
+    offsets
 }
 
 /// Orders the rows by code, then by step, in two rounds that each stay within the cache.
@@ -66,12 +43,11 @@ pub fn group_rows(
 ) -> Result<Vec<usize>> {
     let shift = (ends.len() * BUCKET_ROWS / codes.len().max(1)).max(ends.len() >> 10).max(1).ilog2();
     let (buckets, cost) = (ends.len().div_ceil(1 << shift), 5 * codes.len());
-    let chunks =
-        workers.map(cost, codes.chunks(CHUNK / 4).zip((0..).step_by(CHUNK / 4)), |(codes, first)| {
-            let mut rows = vec![(0, 0u32); codes.len()];
-            let items = codes.iter().zip(0..).map(|(&code, row)| (code as usize >> shift, (code, row)));
-            Ok((order_by(items, buckets, &mut rows), rows, first))
-        })?;
+    let chunks = workers.map(cost, codes.chunks(CHUNK).zip((0..).step_by(CHUNK)), |(codes, first)| {
+        let mut rows = vec![(0, 0u32); codes.len()];
+        let items = codes.iter().zip(0..).map(|(&code, row)| (code as usize >> shift, (code, row)));
+        Ok((order_by(items, buckets, &mut rows), rows, first))
+    })?;
     let lengths: Vec<usize> =
         (0..buckets).map(|at| chunks.iter().map(|(starts, ..)| starts[at + 1] - starts[at]).sum()).collect();
     let befores = lengths.iter().scan(0, |total, length| Some(std::mem::replace(total, *total + length)));
@@ -102,4 +78,17 @@ fn order_by_step(steps: &[f64], starts: &[usize], order: &mut [usize]) -> Vec<us
     }
     order.iter_mut().zip(keyed).for_each(|(row, pair)| *row = pair.1);
     repeated
+}
+
+/// Writes each index as often as `counts` says. `out` has the length of their sum.
+pub fn repeat_indices(counts: impl Iterator<Item = usize>, out: &mut [usize]) {
+    let mut start = 0;
+    for (index, count) in counts.enumerate() {
+        // Writing a few too many, which the next index overwrites, saves a branch that cannot be predicted.
+        match out[start..].first_chunk_mut::<8>() {
+            Some(run) if count <= 8 => run.fill(index),
+            _ => out[start..][..count].fill(index),
+        }
+        start += count;
+    }
 }

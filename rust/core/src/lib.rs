@@ -4,7 +4,9 @@
 //! draws them again. [`risk`] is the return distribution, and [`bounds`] holds the guarantees.
 
 pub mod bounds;
+mod cache;
 pub mod group;
+pub mod ids;
 mod lanes;
 pub mod resample;
 pub mod risk;

@@ -19,7 +19,8 @@ fn weighted_moments(shape: &Shape, values: &[f64], weights: &[f64]) -> Vec<f64> 
     let terms = vec![Term { value: 0, weight: Some(1) }];
     let plan = Plan { ops: vec![Op::Column(0), Op::Column(1)], terms, sample_weight: None };
     let layout = Layout { rows: values.len(), ..Layout::default() };
-    let batch = Batch { columns: vec![Column::F64(values), Column::F64(weights)], matrices: vec![], layout };
+    let batch =
+        Batch { columns: vec![Column::F64(values), Column::F64(weights)], layout, ..Batch::default() };
     summarize(&Workers::serial(), &plan, &batch, shape).unwrap()
 }
 

@@ -110,9 +110,11 @@ impl Layout<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Batch<'a> {
     pub columns: Vec<Column<'a>>,
     pub matrices: Vec<Matrix<'a>>,
     pub layout: Layout<'a>,
+    /// The segments to read, if a pass does not need them all.
+    pub wanted: Option<&'a [bool]>,
 }

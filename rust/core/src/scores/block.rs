@@ -124,9 +124,9 @@ impl<'a> Block<'a> {
         }
     }
 
-    pub(super) fn load_run(&mut self, units: Range<usize>) {
+    pub(super) fn load_run(&mut self, segment: usize, units: Range<usize>) {
         let layout = self.batch.layout;
-        self.reset(0);
+        self.reset(segment);
         self.append_structure(units.clone(), 0);
         let rows = layout.first_row(units.start)..layout.first_row(units.end);
         match layout.order {
@@ -141,13 +141,13 @@ impl<'a> Block<'a> {
     }
 
     /// Loads `first + unit` for each of `units`.
-    pub(super) fn load_list(&mut self, segment: usize, first: usize, units: &[usize]) {
+    pub(super) fn load_list(&mut self, segment: usize, first: usize, units: &[u32]) {
         let layout = self.batch.layout;
         self.reset(segment);
         if layout.episodes.is_none() && layout.clusters.is_none() {
-            self.listed.extend(units.iter().map(|unit| first + unit));
+            self.listed.extend(units.iter().map(|&unit| first + unit as usize));
         } else {
-            for unit in units.iter().map(|unit| first + unit) {
+            for unit in units.iter().map(|&unit| first + unit as usize) {
                 self.append_structure(unit..unit + 1, self.listed.len());
                 self.listed.extend(layout.first_row(unit)..layout.first_row(unit + 1));
             }
@@ -305,7 +305,7 @@ impl<'a> Block<'a> {
 
 vectorised! {
 /// Reads the rows of `span`, or else the `listed` ones.
-fn gather(column: Column, span: Option<Range<usize>>, listed: &[usize], out: &mut [f64]) {
+pub(super) fn gather(column: Column, span: Option<Range<usize>>, listed: &[usize], out: &mut [f64]) {
     macro_rules! read {
         ($values:ident, $convert:expr) => {
             match span {

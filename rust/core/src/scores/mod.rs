@@ -10,6 +10,7 @@ mod operations;
 mod plan;
 mod prefetch;
 mod scan;
+mod staging;
 
 pub use batch::{Batch, Column, Layout, Matrix};
 pub use block::{Block, Units};

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::Batch;
+use crate::cache::fetch;
 
 const CACHE_LINE: usize = 64;
 /// A larger block would push itself out of the cache, and is long enough for the hardware to follow.
@@ -40,15 +41,5 @@ impl<'a> Prefetch<'a> {
                 place += CACHE_LINE;
             }
         }
-    }
-}
-
-#[inline(always)]
-fn fetch(_byte: &u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has this instruction, and it reads nothing.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_byte).cast());
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::staging::{self, Stage};
 use super::{Batch, Block, Plan};
 use crate::workers::{Workers, split};
 use crate::{Error, Result, group};
@@ -14,31 +15,54 @@ fn chunks(batch: &Batch, least_rows: usize) -> Vec<Range<usize>> {
     let layout = &batch.layout;
     // Segmented chunks are gathered out of order: small enough for the cache, large enough to fill blocks.
     let rows = match layout.segments {
-        Some((_, segments)) => (segments * 256).clamp(least_rows, 1 << 21),
+        Some((_, segments)) => (segments * 256).clamp(least_rows, 1 << 20),
         None => (layout.rows / 32).clamp(least_rows, 1 << 20),
     };
     layout.runs(0..layout.unit_count(), rows).collect()
 }
 
-fn visit_blocks(plan: &Plan, batch: &Batch, units: Range<usize>, mut visit: impl FnMut(&Block)) {
+fn visit_blocks(
+    plan: &Plan,
+    batch: &Batch,
+    stage: &Stage,
+    units: Range<usize>,
+    mut visit: impl FnMut(&Block),
+) {
     let layout = &batch.layout;
-    let mut block = Block::new(plan, batch);
     let Some((codes, segments)) = layout.segments else {
+        let mut block = Block::new(plan, batch);
         for run in layout.runs(units, block_rows(batch)) {
-            block.load_run(run);
+            block.load_run(0, run);
             visit(&block);
         }
         return;
     };
     let codes = &codes[units.clone()];
-    let mut order = vec![0; codes.len()];
-    let offsets = group::order_by(codes.iter().map(|&code| code as usize).zip(0..), segments, &mut order);
     let units_per_block = (block_rows(batch) * layout.unit_count()).div_ceil(layout.rows);
-    for (segment, bounds) in offsets.windows(2).enumerate() {
-        for members in order[bounds[0]..bounds[1]].chunks(units_per_block) {
-            block.load_list(segment, units.start, members);
-            visit(&block);
-        }
+    let blocks = |offsets: Vec<usize>| {
+        let wanted = (0..segments).filter(|&segment| batch.wanted.is_none_or(|wanted| wanted[segment]));
+        wanted.flat_map(move |segment| {
+            let (start, end) = (offsets[segment], offsets[segment + 1]);
+            (start..end)
+                .step_by(units_per_block)
+                .map(move |first| (segment, first..end.min(first + units_per_block)))
+        })
+    };
+    if staging::pays(batch, units.len()) {
+        let offsets = group::offsets(codes.iter().map(|&code| code as usize), segments);
+        return stage.show(batch, units, codes, &offsets, |staged| {
+            let mut block = Block::new(plan, staged);
+            for (segment, places) in blocks(offsets.clone()) {
+                block.load_run(segment, places);
+                visit(&block);
+            }
+        });
+    }
+    let (mut block, mut order) = (Block::new(plan, batch), vec![0u32; codes.len()]);
+    let offsets = group::order_by(codes.iter().map(|&code| code as usize).zip(0..), segments, &mut order);
+    for (segment, places) in blocks(offsets) {
+        block.load_list(segment, units.start, &order[places]);
+        visit(&block);
     }
 }
 
@@ -72,10 +96,11 @@ pub fn fold_chunks<S: Send>(
 ) -> Result<()> {
     // A state grows with the segments, so only a few are alive at once.
     let wave = workers.threads() * (4096 / batch.layout.segment_count().max(1)).max(2);
+    let stage = Stage::default();
     for chunks in chunks(batch, least_rows).chunks(wave) {
         let states = workers.map(plan.cost_ns(batch.layout.rows), chunks, |units| {
             let mut state = fresh();
-            visit_blocks(plan, batch, units.clone(), |block| add(&mut state, block));
+            visit_blocks(plan, batch, &stage, units.clone(), |block| add(&mut state, block));
             Ok(state)
         })?;
         states.into_iter().for_each(&mut merge);
@@ -101,7 +126,7 @@ pub fn values(
     let chunks = chunks(batch, CHUNK_ROWS);
     let pieces = split(out, chunks.iter().map(|units| place(units.end) - place(units.start)));
     workers.map(plan.cost_ns(layout.rows), chunks.into_iter().zip(pieces), |(units, mut rest)| {
-        visit_blocks(plan, batch, units, |block| {
+        visit_blocks(plan, batch, &Stage::default(), units, |block| {
             let values = block.values(node);
             let out = rest.split_off_mut(..values.len()).expect("one value for each row or episode");
             if exponent == 0.0 {

@@ -43,6 +43,8 @@ fn add_counts(squares: &mut Squares, square: u64, counts: [f64; 4]) {
 /// Compact entries for the terms, whose values must not be negative, in the segments that are `wanted`.
 pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -> Result<Vec<Entry>> {
     let terms = plan.terms.len();
+    let segments: Vec<_> = wanted.chunks(terms).map(|terms| terms.contains(&true)).collect();
+    let batch = &Batch { wanted: Some(&segments), ..batch.clone() };
     let empty = || vec![Squares::default(); terms * batch.layout.segment_count()];
     let visit = |sketches: &mut Vec<Squares>, block: &Block| {
         for term in (0..terms).filter(|term| wanted[block.segment * terms + term]) {

@@ -1,0 +1,225 @@
+//! Numbering distinct ids in order of first appearance.
+//!
+//! Most rows repeat an id from long before. So the threads look up a wave of rows in the table as it stands,
+//! and one thread then enters the few that were new. That keeps the numbers independent of the threads.
+
+use std::hash::BuildHasher;
+
+use crate::cache::fetch;
+use crate::workers::Workers;
+use crate::{Error, Result};
+
+/// Rows that one thread takes at a time, and the most that a wave gives each.
+const PIECE: usize = 1 << 13;
+const WAVE: usize = 1 << 18;
+/// How many rows before its use memory is asked for.
+const AHEAD: usize = 24;
+/// Marks for rows whose id was not found, and for those among them that repeat the row before.
+const NEW: u32 = u32::MAX;
+const REPEATED: u32 = u32::MAX - 1;
+const MOST_IDS: usize = 2_000_000_000;
+
+/// An id that a table can keep as one word, and perhaps some bytes.
+pub trait Id: Copy + Eq + std::hash::Hash {
+    fn store(self, bytes: &mut Vec<u8>) -> u64;
+    fn is_stored_as(self, word: u64, bytes: &[u8]) -> bool;
+    fn fetch(_word: u64, _bytes: &[u8]) {}
+}
+
+impl Id for i64 {
+    fn store(self, _: &mut Vec<u8>) -> u64 {
+        self as u64
+    }
+
+    fn is_stored_as(self, word: u64, _: &[u8]) -> bool {
+        self as u64 == word
+    }
+}
+
+/// The word is where the bytes hold its length, and then the text.
+impl Id for &[u8] {
+    fn store(self, bytes: &mut Vec<u8>) -> u64 {
+        let start = bytes.len();
+        bytes.extend((self.len() as u32).to_ne_bytes());
+        bytes.extend_from_slice(self);
+        start as u64
+    }
+
+    #[inline(always)]
+    fn is_stored_as(self, word: u64, bytes: &[u8]) -> bool {
+        let (length, text) = bytes[word as usize..].split_at(4);
+        if length != (self.len() as u32).to_ne_bytes() {
+            return false;
+        }
+        // Two words cover most ids, and cost less than a call to compare them.
+        let ends = |text: &[u8]| text.first_chunk::<8>().copied().zip(text.last_chunk::<8>().copied());
+        let text = &text[..self.len()];
+        if (8..=16).contains(&self.len()) { ends(self) == ends(text) } else { self == text }
+    }
+
+    #[inline(always)]
+    fn fetch(word: u64, bytes: &[u8]) {
+        bytes.get(word as usize).inspect(|&byte| fetch(byte));
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// 0 while the slot is free.
+    tag: u32,
+    code: u32,
+    word: u64,
+}
+
+/// Open addressing, because the standard table cannot be asked for its memory ahead of a lookup.
+struct Table {
+    hasher: foldhash::quality::RandomState,
+    slots: Vec<Slot>,
+    bytes: Vec<u8>,
+    firsts: Vec<usize>,
+}
+
+impl Table {
+    #[inline(always)]
+    fn tag(&self, id: impl Id) -> u32 {
+        (self.hasher.hash_one(id) as u32).max(1)
+    }
+
+    /// The first slot for this tag that is free, or that has the tag and `fits`.
+    #[inline(always)]
+    fn probe(&self, tag: u32, fits: impl Fn(u64) -> bool) -> usize {
+        let mut place = self.home(tag);
+        loop {
+            let slot = self.slots[place];
+            if (slot.tag == tag && fits(slot.word)) || slot.tag == 0 {
+                return place;
+            }
+            place = (place + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    #[inline(always)]
+    fn home(&self, tag: u32) -> usize {
+        tag as usize & (self.slots.len() - 1)
+    }
+
+    /// Three stages run `AHEAD` rows apart, each asking for the memory that the next one reads.
+    /// Between them, a row's code holds its tag and then its slot.
+    fn look_up<I: Id>(&self, id: impl Fn(usize) -> I, codes: &mut [u32]) {
+        for step in 0..codes.len() + 2 * AHEAD {
+            if let Some(code) = codes.get_mut(step) {
+                *code = self.tag(id(step));
+                fetch(&self.slots[self.home(*code)]);
+            }
+            if let Some(code) = codes.get_mut(step.wrapping_sub(AHEAD)) {
+                *code = self.probe(*code, |_| true) as u32;
+                I::fetch(self.slots[*code as usize].word, &self.bytes);
+            }
+            if let Some(row) = step.checked_sub(2 * AHEAD) {
+                let slot = self.slots[codes[row] as usize];
+                codes[row] = match slot.tag != 0 && id(row).is_stored_as(slot.word, &self.bytes) {
+                    true => slot.code,
+                    false if row > 0 && id(row) == id(row - 1) => REPEATED,
+                    false => NEW,
+                };
+            }
+        }
+    }
+
+    fn enter(&mut self, row: usize, id: impl Id) -> u32 {
+        // A small table is kept emptier, since there the time goes to mispredicted probes.
+        if self.firsts.len() * if self.slots.len() < 1 << 15 { 8 } else { 2 } >= self.slots.len() {
+            let larger = vec![Slot::default(); 2 * self.slots.len()];
+            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.tag != 0) {
+                let place = self.probe(slot.tag, |_| false);
+                self.slots[place] = slot;
+            }
+        }
+        let tag = self.tag(id);
+        let place = self.probe(tag, |word| id.is_stored_as(word, &self.bytes));
+        if self.slots[place].tag == 0 {
+            self.slots[place] = Slot { tag, code: self.firsts.len() as u32, word: id.store(&mut self.bytes) };
+            self.firsts.push(row);
+        }
+        self.slots[place].code
+    }
+}
+
+/// Gives each row the code of its `id`, and returns each code's first row.
+pub fn factorize<I: Id>(
+    workers: &Workers,
+    id: impl Fn(usize) -> I + Sync,
+    codes: &mut [u32],
+) -> Result<Vec<usize>> {
+    let slots = vec![Slot::default(); 256];
+    let mut table = Table { hasher: Default::default(), slots, bytes: Vec::new(), firsts: Vec::new() };
+    let (mut start, mut new) = (0, Vec::new());
+    while start < codes.len() {
+        workers.poll()?;
+        let end = codes.len().min(start + start.clamp(AHEAD, WAVE));
+        let pieces = (start..).step_by(PIECE).zip(codes[start..end].chunks_mut(PIECE));
+        let missed = workers.map(8 * (end - start), pieces, |(first, codes)| {
+            table.look_up(|row| id(first + row), codes);
+            Ok((first..)
+                .zip(codes)
+                .filter(|(_, code)| **code >= REPEATED)
+                .map(|(row, _)| row)
+                .collect::<Vec<_>>())
+        })?;
+        new.clear();
+        new.extend(missed.into_iter().flatten());
+        for (place, &row) in new.iter().enumerate() {
+            if let Some(&later) = new.get(place + AHEAD).filter(|&&later| codes[later] == NEW) {
+                fetch(&table.slots[table.home(table.tag(id(later)))]);
+            }
+            codes[row] = if codes[row] == NEW { table.enter(row, id(row)) } else { codes[row - 1] };
+        }
+        if table.firsts.len() > MOST_IDS {
+            return Err(Error::Invalid(format!("there are more than {MOST_IDS} distinct ids")));
+        }
+        start = end;
+    }
+    Ok(table.firsts)
+}
+
+/// The same for whole numbers, which index a table directly if they lie close together.
+pub fn factorize_numbers(workers: &Workers, ids: &[i64], codes: &mut [u32]) -> Result<Vec<usize>> {
+    let ends = workers.map(ids.len() / 2, ids.chunks(WAVE), |ids| Ok(extremes(ids)))?;
+    let [low, high] = extremes(ends.as_flattened());
+    if high.abs_diff(low) >= 4 * ids.len() as u64 {
+        return factorize(workers, |row| ids[row], codes);
+    }
+    // Slots hold the code plus one, so that untouched pages mean "not seen".
+    let (mut slots, mut firsts) = (vec![0; high.abs_diff(low) as usize + 1], Vec::new());
+    let is_large = slots.len() > 1 << 18;
+    for (first, codes) in (0..).step_by(WAVE).zip(codes.chunks_mut(WAVE)) {
+        workers.poll()?;
+        for ((row, code), id) in (first..).zip(codes).zip(&ids[first..]) {
+            if let Some(later) = ids.get(row + 2 * AHEAD).filter(|_| is_large) {
+                fetch(&slots[later.wrapping_sub(low) as usize]);
+            }
+            let slot = &mut slots[id.wrapping_sub(low) as usize];
+            if *slot == 0 {
+                firsts.push(row);
+                *slot = firsts.len() as u32;
+            }
+            *code = *slot - 1;
+        }
+    }
+    Ok(firsts)
+}
+
+crate::vectorised! {
+fn extremes(ids: &[i64]) -> [i64; 2] {
+    ids.iter().fold([i64::MAX, i64::MIN], |[low, high], &id| [low.min(id), high.max(id)])
+}
+}
+
+/// Replaces each code by its entry in the table.
+pub fn recode(workers: &Workers, table: &[u32], codes: &mut [u32]) -> Result<()> {
+    let recoded = workers.map(codes.len() / 2, codes.chunks_mut(WAVE), |codes| {
+        codes.iter_mut().for_each(|code| *code = table[*code as usize]);
+        Ok(())
+    });
+    recoded.map(drop)
+}
