@@ -66,7 +66,7 @@ class Comparison(Evaluation):
         return Lift(**vars(found), _growth=float(self._grid.growth[segment, cell]))
 
     def columns(self) -> dict[str, Any]:
-        """Row by row, since each `Lift` works out its own verdict."""
+        # Row by row, since each `Lift` works out its own verdict.
         return Tabular.columns(self)
 
     @property

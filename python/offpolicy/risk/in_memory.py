@@ -31,14 +31,11 @@ def bin_edges(ordered: Floats, count: float, seen: Sequence[float], support: Flo
 
 class Sorted:
     def __init__(self, episodes: Episodes, total: float | None = None) -> None:
-        if episodes.members is None:
-            self.episodes = Episodes(*_core.sort_pairs(episodes.returns, episodes.masses))
-        else:
-            returns, places = _core.sort_pairs(
-                episodes.returns, np.arange(len(episodes.returns), dtype=np.float64)
-            )
-            order = places.astype(np.intp)
-            self.episodes = Episodes(returns, episodes.masses[order], episodes.members[order], episodes.sizes)
+        self.episodes = Episodes(*_core.sort_pairs(episodes.returns, episodes.masses))
+        if episodes.members is not None:
+            # Sorting again costs less than following an order through memory.
+            members = _core.sort_pairs(episodes.returns, episodes.members.astype(np.float64))[1]
+            self.episodes = self.episodes._replace(members=members.astype(np.uint32), sizes=episodes.sizes)
         self.steps = StepCDF(*self.episodes[:2], total)
         self._is_normalised = total is None
 

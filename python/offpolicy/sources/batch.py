@@ -31,7 +31,7 @@ class Field:
             if type(spec) is not np.ndarray:
                 self.name, self.index = getattr(spec, "name", None) or None, row_labels(spec)
                 self.headers = list(spec.columns) if hasattr(spec, "columns") else None
-            if not self.array.shape:
+            if not getattr(self.array, "shape", None):
                 raise InputError(f"{role} must be an array, or the name of a column as text, not {spec!r}.")
 
     @classmethod

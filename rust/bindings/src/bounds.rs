@@ -2,8 +2,9 @@
 
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use offpolicy_core::bounds::band::{self, Edge};
-use offpolicy_core::bounds::evidence::{self, Binned, Pooled};
+use offpolicy_core::bounds::evidence::{self, Binned};
 use offpolicy_core::bounds::histogram::Histogram;
+use offpolicy_core::bounds::pooled::Pooled;
 use offpolicy_core::bounds::{Setting, band_statistics, key_points, named};
 use offpolicy_core::risk::sort;
 use offpolicy_core::summary::sketch;

@@ -1,9 +1,10 @@
 //! A band that holds the whole CDF.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use super::Setting;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Tally};
 use crate::Result;
 use crate::risk::Cdf;
 use crate::workers::Workers;
@@ -59,31 +60,37 @@ pub fn band(workers: &Workers, evidence: &dyn Evidence, setting: &Setting) -> Re
     let level_below = |p: f64| ((p.min(1.0).sqrt().asin() / angle).floor().min(levels) * angle).sin().powi(2);
     // A cap of 1 means on-policy by design, where the DKW inequality is tighter than fixed levels.
     let on_policy = setting.cap == Some(1.0) && !setting.anytime && points.is_none();
-    let least_probability =
-        |event: std::ops::Range<usize>| match evidence.frequency(event.clone()).filter(|_| on_policy) {
-            Some(frequency) => frequency - ((2.0 / setting.delta).ln() / (2.0 * units)).sqrt(),
-            None => {
-                let bound = tests
-                    .iter()
-                    .map(|&cap| evidence.event(event.clone(), cap).lower_bound(threshold))
-                    .fold(0.0, f64::max);
-                if points.is_some() { bound } else { level_below(bound) }
-            }
-        };
+    let least_probability = |event: Range<usize>, tally: &mut Tally| match evidence
+        .frequency(event.clone())
+        .filter(|_| on_policy)
+    {
+        Some(frequency) => frequency - ((2.0 / setting.delta).ln() / (2.0 * units)).sqrt(),
+        None => {
+            let bound = tests
+                .iter()
+                .map(|&cap| evidence.event(event.clone(), cap, tally).lower_bound(threshold))
+                .fold(0.0, f64::max);
+            if points.is_some() { bound } else { level_below(bound) }
+        }
+    };
     let stride = bins.len().div_ceil(evidence.affordable_cuts()).max(1);
     let groups: Vec<_> =
         (0..bins.len()).step_by(stride).map(|start| start..bins.len().min(start + stride)).collect();
-    let claims = workers.map(5_000 * groups.len(), groups.chunks(8), |groups| {
-        let claim = |group: &std::ops::Range<usize>| {
+    // Each edge's events grow from its own end of the range.
+    let events: [Vec<_>; 2] = [
+        groups.iter().rev().map(|group| (bins[group.start][0], group.start..bins.len())).collect(),
+        groups.iter().map(|group| (bins[group.end - 1][1], 0..group.end)).collect(),
+    ];
+    let runs = events.iter().flat_map(|events| events.chunks(16));
+    let claims = workers.map(5_000 * groups.len(), runs, |events| {
+        let mut tally = Tally::default();
+        let claim = |(value, event): &(f64, Range<usize>)| {
             workers.proceed()?;
-            let at_least = (bins[group.start][0], least_probability(group.start..bins.len()) - setting.shift);
-            Ok([at_least, (bins[group.end - 1][1], least_probability(0..group.end) - setting.shift)])
+            Ok((*value, least_probability(event.clone(), &mut tally) - setting.shift))
         };
-        groups.iter().map(claim).collect::<Result<Vec<_>>>()
+        events.iter().map(claim).collect::<Result<Vec<_>>>()
     })?;
-    let claims = claims.concat();
-    Ok([
-        Edge::from_claims(claims.iter().rev().map(|pair| pair[0]), setting.range.0, true),
-        Edge::from_claims(claims.iter().map(|pair| pair[1]), setting.range.1, false),
-    ])
+    let mut claims = claims.into_iter().flatten();
+    let worst = Edge::from_claims(claims.by_ref().take(groups.len()), setting.range.0, true);
+    Ok([worst, Edge::from_claims(claims, setting.range.1, false)])
 }

@@ -4,6 +4,8 @@
 //! non-negative with mean at most 1, and `Φ(m) = max_λ Σ log(1 + λ(Eᵢ − 1))` reaches `log(1/δ)` with
 //! probability at most δ. Choosing λ in hindsight costs nothing.
 
+use itertools::izip;
+
 use crate::lanes::{self, Lanes};
 use crate::vectorised;
 
@@ -31,22 +33,33 @@ struct Wealth {
 /// Keeps every `1 + λ(E − 1)` positive.
 const BOLDEST: f64 = 1.0 - 1e-9;
 const TOLERANCE: f64 = 1e-6;
+const BLOCK: usize = 128;
 
 vectorised! {
 fn wealth(points: &Points, m: f64, bet: f64) -> Wealth {
-    let (per_x, per_y) = (Lanes::splat(1.0 / (m * points.largest_y)), Lanes::splat(1.0 / points.largest_y));
-    let columns = [&points.x[..], &points.y[..], &points.counts[..]];
-    let sums = lanes::fold(columns, [0.0; 3], [Lanes::ZERO; 4], #[inline(always)] |[log, slope, curvature, sensitivity], [x, y, count]| {
-        let gain = x * per_x - y * per_y;
-        let change = Lanes::splat(bet) * gain;
-        let inverse = Lanes(std::array::from_fn(|lane| 1.0 / (1.0 + change.0[lane])));
-        let logs = Lanes(std::array::from_fn(#[inline(always)] |lane| lanes::ln_1p(change.0[lane])));
-        let relative = gain * inverse;
-        [log + count * logs, slope + count * relative, curvature + count * relative * relative, sensitivity + count * x * per_x * inverse]
-    });
+    let (per_x, per_y) = (1.0 / (m * points.largest_y), 1.0 / points.largest_y);
+    let (mut sums, mut logs, mut inverses) = ([Lanes::ZERO; 4], [0.0; BLOCK], [0.0; BLOCK]);
+    for (x, y, counts) in izip!(points.x.chunks(BLOCK), points.y.chunks(BLOCK), points.counts.chunks(BLOCK)) {
+        // The logarithm turns into vector code only in a plain loop of its own.
+        for (log, inverse, x, y) in izip!(&mut logs, &mut inverses, x, y) {
+            let change = bet * (x * per_x - y * per_y);
+            (*log, *inverse) = (lanes::ln_1p(change), 1.0 / (1.0 + change));
+        }
+        let (per_x, per_y) = (Lanes::splat(per_x), Lanes::splat(per_y));
+        let columns = [x, y, counts, &logs[..x.len()], &inverses[..x.len()]];
+        sums = lanes::fold(columns, [0.0; 5], sums, #[inline(always)] |[log, slope, curvature, sensitivity], [x, y, count, logs, inverse]| {
+            let relative = (x * per_x - y * per_y) * inverse;
+            [log + count * logs, slope + count * relative, curvature + count * relative * relative, sensitivity + count * x * per_x * inverse]
+        });
+    }
     let [log, slope, curvature, sensitivity] = sums.map(Lanes::sum);
     Wealth { log, slope, curvature, sensitivity: bet * sensitivity }
 }
+}
+
+/// Lowering x is always safe, and keeps squares finite.
+fn lowered(x: f64) -> f64 {
+    x.clamp(0.0, 1e100)
 }
 
 impl Points {
@@ -54,11 +67,16 @@ impl Points {
         Self { x: Vec::new(), y: Vec::new(), counts: Vec::new(), largest_y }
     }
 
+    /// Each pair once.
+    pub fn of_units(largest_y: f64, x: &[f64], y: &[f64]) -> Self {
+        let (x, y) = (x.iter().copied().map(lowered).collect(), y.iter().map(|y| y.min(largest_y)));
+        Self { x, counts: vec![1.0; y.len()], y: y.collect(), largest_y }
+    }
+
     #[inline]
     pub fn push(&mut self, x: f64, y: f64, count: f64) {
         if count > 0.0 {
-            // Lowering x is always safe, and keeps squares finite.
-            self.x.push(x.clamp(0.0, 1e100));
+            self.x.push(lowered(x));
             self.y.push(y.min(self.largest_y));
             self.counts.push(count);
         }

@@ -8,6 +8,13 @@ use super::histogram::Histogram;
 /// Maps a bin's least and greatest return to the values there of a line under the function.
 pub type Minorant<'a> = &'a (dyn Fn(f64, f64) -> [f64; 2] + Sync);
 
+/// What was added up for one event, so that a larger one need only add the rest.
+#[derive(Clone, Default)]
+pub struct Tally {
+    pub(super) rows: Range<usize>,
+    pub(super) sums: Vec<f64>,
+}
+
 /// `cap` selects the capped test, in which the weight is a control variate.
 pub trait Evidence: Sync {
     fn units(&self) -> f64;
@@ -17,7 +24,7 @@ pub trait Evidence: Sync {
     fn affordable_cuts(&self) -> usize;
     fn function(&self, h: Minorant, cap: Option<f64>) -> Points;
     /// For the event that the return lies in one of `bins`.
-    fn event(&self, bins: Range<usize>, cap: Option<f64>) -> Points;
+    fn event(&self, bins: Range<usize>, cap: Option<f64>, tally: &mut Tally) -> Points;
     /// The share of the units in `bins`, if that makes sense: for independent, unweighted ones.
     fn frequency(&self, bins: Range<usize>) -> Option<f64>;
 }
@@ -100,7 +107,7 @@ impl Evidence for Binned {
         points
     }
 
-    fn event(&self, bins: Range<usize>, cap: Option<f64>) -> Points {
+    fn event(&self, bins: Range<usize>, cap: Option<f64>, _: &mut Tally) -> Points {
         let mut points = Points::new(cap.unwrap_or(1.0));
         let mut missed = if cap.is_none() { self.idle } else { 0.0 };
         for ((&weight, inside), all) in
@@ -115,80 +122,5 @@ impl Evidence for Binned {
 
     fn frequency(&self, bins: Range<usize>) -> Option<f64> {
         (self.idle == 0.0 && self.nodes == [1.0]).then(|| self.counts(bins).sum::<f64>() / self.units())
-    }
-}
-
-/// Clustered or down-sampled episodes, sorted by return. Each unit sums over its members.
-pub struct Pooled<'a> {
-    values: &'a [f64],
-    /// Importance weight times sample weight.
-    masses: &'a [f64],
-    members: &'a [u32],
-    /// Each unit's total sample weight, and its total mass.
-    sizes: &'a [f64],
-    totals: Vec<f64>,
-    largest_size: f64,
-    bins: Vec<[f64; 2]>,
-    starts: Vec<usize>,
-}
-
-impl<'a> Pooled<'a> {
-    pub fn new(
-        values: &'a [f64],
-        masses: &'a [f64],
-        members: &'a [u32],
-        sizes: &'a [f64],
-        largest_size: f64,
-        edges: &[f64],
-    ) -> Self {
-        let mut starts = vec![0];
-        for length in crate::risk::sort::bin_lengths(values, edges).into_iter().filter(|&length| length > 0) {
-            starts.push(starts[starts.len() - 1] + length);
-        }
-        let bins = starts.windows(2).map(|pair| [values[pair[0]], values[pair[1] - 1]]).collect();
-        let mut pooled =
-            Self { values, masses, members, sizes, totals: Vec::new(), largest_size, bins, starts };
-        pooled.totals = pooled.sums(0..values.len(), |_| 1.0);
-        pooled
-    }
-
-    fn sums(&self, rows: Range<usize>, h: impl Fn(f64) -> f64) -> Vec<f64> {
-        let mut sums = vec![0.0; self.sizes.len()];
-        rows.for_each(|row| sums[self.members[row] as usize] += self.masses[row] * h(self.values[row]));
-        sums
-    }
-
-    fn points(&self, sums: Vec<f64>, cap: Option<f64>) -> Points {
-        let mut points = Points::new(self.largest_size * cap.unwrap_or(1.0));
-        sums.into_iter()
-            .zip(cap.map_or(self.sizes, |_| &self.totals))
-            .for_each(|(x, &y)| points.push(x, y, 1.0));
-        points
-    }
-}
-
-impl Evidence for Pooled<'_> {
-    fn units(&self) -> f64 {
-        self.sizes.len() as f64
-    }
-
-    fn bins(&self) -> &[[f64; 2]] {
-        &self.bins
-    }
-
-    fn affordable_cuts(&self) -> usize {
-        256
-    }
-
-    fn function(&self, h: Minorant, cap: Option<f64>) -> Points {
-        self.points(self.sums(0..self.values.len(), |value| h(value, value)[0]), cap)
-    }
-
-    fn event(&self, bins: Range<usize>, cap: Option<f64>) -> Points {
-        self.points(self.sums(self.starts[bins.start]..self.starts[bins.end], |_| 1.0), cap)
-    }
-
-    fn frequency(&self, _: Range<usize>) -> Option<f64> {
-        None
     }
 }

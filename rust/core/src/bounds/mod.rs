@@ -8,6 +8,7 @@ pub mod grid;
 pub mod histogram;
 pub mod key_points;
 pub mod named;
+pub mod pooled;
 
 /// What is known in advance, and what is asked.
 #[derive(Clone, Copy)]

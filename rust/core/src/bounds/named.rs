@@ -1,6 +1,6 @@
 //! Direct bounds on named statistics, which hold together.
 
-use super::evidence::{Evidence, Minorant};
+use super::evidence::{Evidence, Minorant, Tally};
 use super::{Setting, band, band_statistics};
 use crate::Result;
 use crate::risk::Statistic;
@@ -117,17 +117,25 @@ impl Solver<'_> {
         let (bins, tests) = (self.evidence.bins(), self.setting.tests());
         let threshold = self.setting.threshold(delta / 2.0, self.evidence.units());
         let indices: Vec<usize> = (0..bins.len()).collect();
-        let exceeds = |event: std::ops::Range<usize>, probability: f64| {
-            let rejects =
-                |&cap| self.evidence.event(event.clone(), cap).rejects(probability + shift, threshold);
-            probability > 0.0 && probability + shift < 1.0 && tests.iter().any(rejects)
+        // After an event that falls short, the search tries only larger ones.
+        let exceeds = |event: std::ops::Range<usize>, probability: f64, short: &mut Tally| {
+            let mut tally = short.clone();
+            let rejects = |&cap| {
+                self.evidence.event(event.clone(), cap, &mut tally).rejects(probability + shift, threshold)
+            };
+            let exceeds = probability > 0.0 && probability + shift < 1.0 && tests.iter().any(rejects);
+            if !exceeds {
+                *short = tally;
+            }
+            exceeds
         };
         let ends = self.workers.map(self.cost_ns(), [false, true], |upper| {
+            let mut short = Tally::default();
             Ok(if upper {
-                let first = indices.partition_point(|&bin| !exceeds(0..bin + 1, level));
+                let first = indices.partition_point(|&bin| !exceeds(0..bin + 1, level, &mut short));
                 bins.get(first).map_or(self.setting.range.1, |bin| bin[1])
             } else {
-                let count = indices.partition_point(|&bin| exceeds(bin..bins.len(), 1.0 - level));
+                let count = indices.partition_point(|&bin| exceeds(bin..bins.len(), 1.0 - level, &mut short));
                 count.checked_sub(1).map_or(self.setting.range.0, |last| bins[last][0])
             })
         })?;

@@ -1,11 +1,15 @@
 //! Bootstrap replicates of a distribution's statistics. Every replicate is normalised afresh.
 
-use super::cdf::REACHED;
-use super::{Cdf, Statistic, accumulate};
-use crate::Result;
-use crate::resample::{Draws, Picks, Size, TILE, groups, tile_sums};
+use itertools::{Itertools, izip};
+
+use super::tiled::Tiled;
+use super::{Cdf, Statistic};
+use crate::cache::fetch;
+use crate::lanes::Lanes;
+use crate::resample::{Draws, Size, TILE, groups, tile_sums};
 use crate::summary::influence::powers;
 use crate::workers::Workers;
+use crate::{Result, vectorised};
 
 /// Each row's unit, and the number of units.
 pub type Membership<'a> = Option<(&'a [u32], usize)>;
@@ -27,8 +31,11 @@ pub fn replicates(
     let most = ((1 << 30) / rows).max(4);
     let items = groups(count, workers).flat_map(|group| ids[group].chunks(most));
     let parts = workers.map(rows * count, items, |ids| {
-        if units.is_some() || statistics.contains(&Statistic::Entropy) {
-            by_counts(workers, cdf, units, statistics, &draws, ids)
+        if let Some((members, _)) = units {
+            let parts = ids
+                .chunks(TOGETHER)
+                .map(|ids| by_units(workers, cdf, centre, members, statistics, &draws, ids));
+            parts.flatten_ok().collect()
         } else if statistics.contains(&Statistic::Variance) {
             by_tiles::<4>(workers, cdf, centre, statistics, &draws, ids)
         } else {
@@ -36,42 +43,6 @@ pub fn replicates(
         }
     })?;
     Ok(parts.concat())
-}
-
-fn drawn_weights<'a>(
-    weights: &'a [f64],
-    units: Membership<'a>,
-    counts: &'a [u32],
-) -> impl Iterator<Item = f64> + 'a {
-    weights
-        .iter()
-        .enumerate()
-        .map(move |(row, w)| w * f64::from(counts[units.map_or(row, |(units, _)| units[row] as usize)]))
-}
-
-/// The general way: weigh every row by its unit's count, and build the replicate's whole CDF.
-fn by_counts(
-    workers: &Workers,
-    cdf: Cdf,
-    units: Membership,
-    statistics: &[Statistic],
-    draws: &Draws,
-    ids: &[u64],
-) -> Result<Vec<f64>> {
-    let (mut counts, mut masses, mut cumulative) =
-        (vec![0; draws.units], Vec::new(), vec![0.0; cdf.values.len()]);
-    let mut out = Vec::new();
-    for &id in ids {
-        workers.proceed()?;
-        draws.counts(id, &mut counts);
-        masses.clear();
-        masses.extend(drawn_weights(cdf.masses, units, &counts));
-        accumulate(&Workers::serial(), &masses, &mut cumulative)?;
-        let replicate =
-            Cdf { masses: &masses, cumulative: &cumulative, total: cumulative[masses.len() - 1], ..cdf };
-        out.extend(statistics.iter().map(|&statistic| replicate.statistic(statistic)));
-    }
-    Ok(out)
 }
 
 /// Each replicate's mass in each of `bins` bins, for statistics that are computed elsewhere.
@@ -86,25 +57,24 @@ pub fn bin_masses(
 ) -> Result<()> {
     let cost = rows.0.len() * (out.len() / bins);
     workers.map(cost, (first..).zip(out.chunks_mut(bins)), |(id, out)| {
-        if units.is_none() {
+        let Some((members, _)) = units else {
             for (picks, (bins, weights)) in draws.tiles(id).zip(rows.0.chunks(TILE).zip(rows.1.chunks(TILE)))
             {
                 picks.each(|_, row| out[bins[row] as usize] += weights[row]);
             }
             return Ok(());
-        }
+        };
         let mut counts = vec![0; draws.units];
         draws.counts(id, &mut counts);
-        rows.0
-            .iter()
-            .zip(drawn_weights(rows.1, units, &counts))
-            .for_each(|(&bin, mass)| out[bin as usize] += mass);
+        for (&bin, weight, &unit) in izip!(rows.0, rows.1, members) {
+            out[bin as usize] += weight * f64::from(counts[unit as usize]);
+        }
         Ok(())
     })?;
     Ok(())
 }
 
-/// Sorted rows let running tile totals find the one tile in which a quantile falls.
+/// For rows that are units of their own.
 fn by_tiles<const K: usize>(
     workers: &Workers,
     cdf: Cdf,
@@ -119,68 +89,73 @@ fn by_tiles<const K: usize>(
             scores.copy_from_slice(&[*mass, mass * gap, mass * gap * gap, 0.0][..K]);
         }
     };
-    let fresh =
-        || Tiled { cdf, centre, sums: [0.0; 3], tiles: Vec::with_capacity(draws.units.div_ceil(TILE)) };
-    let mut replicates: Vec<_> = ids.iter().map(|_| fresh()).collect();
+    let fresh = |_| (Tiled::new(cdf, centre), Vec::with_capacity(draws.units.div_ceil(TILE)));
+    let mut replicates: Vec<_> = ids.iter().map(fresh).collect();
     tile_sums(workers, draws, ids, fill, |replicate, picks, sums| {
-        let replicate = &mut replicates[replicate];
-        replicate.tiles.push((picks, [replicate.sums[0], replicate.sums[1]]));
-        replicate.sums.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+        replicates[replicate].0.push(&sums);
+        replicates[replicate].1.push(picks);
     })?;
-    Ok(replicates
-        .iter()
-        .flat_map(|replicate| statistics.iter().map(|&statistic| replicate.statistic(statistic)))
-        .collect())
+    let values = replicates.iter().map(|(tiled, picks)| {
+        workers.proceed().map(|()| tiled.statistics(statistics, &|tile| picks[tile].counts()))
+    });
+    values.flatten_ok().collect()
 }
 
-struct Tiled<'a> {
-    cdf: Cdf<'a>,
+/// Replicates whose counts are kept side by side, so that one look at a row's unit serves them all.
+const TOGETHER: usize = 16;
+/// A count above 255 has a chance below 10⁻⁵⁰⁰.
+type Counts = [u8; TOGETHER];
+
+/// For rows that are drawn with their unit.
+fn by_units(
+    workers: &Workers,
+    cdf: Cdf,
     centre: f64,
-    /// Mass, and its first two moments about the centre.
-    sums: [f64; 3],
-    /// Each tile's picks, with the first two sums over the tiles before it.
-    tiles: Vec<(Picks, [f64; 2])>,
+    members: &[u32],
+    statistics: &[Statistic],
+    draws: &Draws,
+    ids: &[u64],
+) -> Result<Vec<f64>> {
+    let mut counts = vec![Counts::default(); draws.units];
+    let mut replicates: Vec<_> = ids.iter().map(|&id| draws.tiles(id)).collect();
+    for units in counts.chunks_mut(TILE) {
+        workers.proceed()?;
+        for (lane, picks) in replicates.iter_mut().filter_map(Iterator::next).enumerate() {
+            picks.each(|_, unit| units[unit][lane] += 1);
+        }
+    }
+    let mut replicates: Vec<_> = ids.iter().map(|_| Tiled::new(cdf, centre)).collect();
+    for start in (0..members.len()).step_by(TILE) {
+        workers.proceed()?;
+        let rows = start..members.len().min(start + TILE);
+        let sums =
+            counted_sums(&cdf.values[rows.clone()], &cdf.masses[rows], centre, &members[start..], &counts);
+        replicates
+            .iter_mut()
+            .enumerate()
+            .for_each(|(lane, tiled)| tiled.push(&sums.map(|sums| sums.0[lane])));
+    }
+    let values = replicates.iter().enumerate().map(|(lane, tiled)| {
+        let count = |row| members.get(row).map_or(0, |&unit: &u32| counts[unit as usize][lane].into());
+        workers.proceed().map(|()| {
+            tiled.statistics(statistics, &|tile| std::array::from_fn(|row| count(tile * TILE + row)))
+        })
+    });
+    values.flatten_ok().collect()
 }
 
-impl Tiled<'_> {
-    /// The quantile `Q(level)`, and the integral of `Q − centre` up to the level.
-    fn walk(&self, level: f64) -> (f64, f64) {
-        let goal = level * self.sums[0];
-        let tile =
-            self.tiles.partition_point(|(_, before)| before[0] < goal * REACHED || before[0] == 0.0) - 1;
-        let (picks, [mut mass, mut moment]) = self.tiles[tile];
-        let mut quantile = self.centre;
-        let rows = self.cdf.values[tile * TILE..].iter().zip(&self.cdf.masses[tile * TILE..]);
-        for ((&value, weight), count) in rows.zip(picks.counts()) {
-            let own = weight * f64::from(count);
-            quantile = if own > 0.0 { value } else { quantile };
-            if mass + own >= goal * REACHED && mass + own > 0.0 {
-                break;
-            }
-            mass += own;
-            moment += own * (value - self.centre);
-        }
-        (quantile, (moment + (goal - mass) * (quantile - self.centre)) / self.sums[0])
+vectorised! {
+/// Each replicate's mass, and its first two moments about the centre. `members` may run on past the rows.
+fn counted_sums(values: &[f64], masses: &[f64], centre: f64, members: &[u32], counts: &[Counts]) -> [Lanes<TOGETHER>; 3] {
+    let [mut total, mut first, mut second] = [Lanes::ZERO; 3];
+    for (row, (value, &mass, &unit)) in izip!(values, masses, members).enumerate() {
+        members.get(row + 32).inspect(|&&later| fetch(&counts[later as usize]));
+        let own = counts[unit as usize];
+        let (drawn, gap) = (Lanes(std::array::from_fn(|lane| f64::from(own[lane]))) * Lanes::splat(mass), Lanes::splat(value - centre));
+        (total, first, second) = (total + drawn, first + drawn * gap, second + drawn * gap * gap);
     }
-
-    fn statistic(&self, statistic: Statistic) -> f64 {
-        let shift = self.sums[1] / self.sums[0];
-        match statistic {
-            _ if self.sums[0] == 0.0 => f64::NAN,
-            Statistic::Mean => self.centre + shift,
-            Statistic::Variance => (self.sums[2] / self.sums[0] - shift * shift).max(0.0),
-            Statistic::Quantile(level) => self.walk(level).0,
-            Statistic::Range(low, high) => self.walk(high).0 - self.walk(low).0,
-            Statistic::Cvar { alpha, upper } => {
-                let (quantile, below) = self.walk(Statistic::boundary(alpha, upper));
-                let mean = self.centre + if upper { shift - below } else { below } / alpha;
-                // Rounding must not carry a constant tail's mean off its value.
-                let (first, last) = (self.cdf.values[0], self.cdf.values[self.cdf.values.len() - 1]);
-                if upper { mean.max(quantile).min(last) } else { mean.max(first).min(quantile) }
-            }
-            Statistic::Entropy => unreachable!("entropy is resampled by counts"),
-        }
-    }
+    [total, first, second]
+}
 }
 
 /// Each unit's influence on a statistic; for quantiles, up to a positive factor.

@@ -131,9 +131,11 @@ impl Cdf<'_> {
             Statistic::Quantile(level) => self.quantile(level),
             Statistic::Range(low, high) => self.quantile(high) - self.quantile(low),
             Statistic::Cvar { alpha, upper } => self.cvar(alpha, upper),
-            Statistic::Entropy => {
-                self.atoms().filter(|atom| atom.1 > 0.0).fold(0.0, |total, (_, p, _)| total - p * p.ln())
-            }
+            Statistic::Entropy => entropy(self.atoms().map(|atom| atom.1)),
         }
     }
+}
+
+pub(super) fn entropy(probabilities: impl Iterator<Item = f64>) -> f64 {
+    probabilities.filter(|&p| p > 0.0).fold(0.0, |total, p| total - p * p.ln())
 }

@@ -4,5 +4,6 @@ pub mod bootstrap;
 mod cdf;
 pub mod drift;
 pub mod sort;
+mod tiled;
 
 pub use cdf::{Cdf, Statistic, accumulate};
