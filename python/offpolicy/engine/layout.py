@@ -123,9 +123,7 @@ class Structure:
         """
         if not self.is_episodic and not self.cluster:
             return Layout(batch.rows, segments=segments)
-        if (self, "episodes") not in batch.cache:
-            batch.cache[self, "episodes"] = self._episodes(batch)
-        layout: Layout = batch.cache[self, "episodes"]
+        layout = self.episodes(batch)
         if segments is None:
             if self.cluster and (self, "clusters") not in batch.cache:
                 batch.cache[self, "clusters"] = self._clusters(batch, layout, None)
@@ -140,6 +138,22 @@ class Structure:
         firsts = layout.first_rows()
         firsts = firsts if layout.clusters is None else firsts[_signed(layout.clusters)[:-1]]
         return layout._replace(segments=(segments[0][firsts], segments[1]))
+
+    def episodes(self, batch: Batch) -> Layout:
+        """The layout that leaves clusters aside."""
+        if (self, "episodes") not in batch.cache:
+            batch.cache[self, "episodes"] = self._episodes(batch)
+        return batch.cache[self, "episodes"]  # type: ignore[no-any-return]
+
+    def units(self, batch: Batch) -> tuple[Codes, int]:
+        """The unit of each of `episodes`, and how many units there are."""
+        layout = self.episodes(batch)
+        if not self.cluster:
+            return np.arange(layout.episode_count, dtype=np.uint32), layout.episode_count
+        if (self, "units") not in batch.cache:
+            codes, firsts = factorize([batch.keys(field, per_episode=True) for field in self.cluster])
+            batch.cache[self, "units"] = per_episode(batch, layout, codes, self.cluster[0]), len(firsts)
+        return batch.cache[self, "units"]  # type: ignore[no-any-return]
 
     def _episodes(self, batch: Batch) -> Layout:
         if not self.episode:
@@ -165,11 +179,11 @@ class Structure:
         return layout
 
     def _clusters(self, batch: Batch, layout: Layout, segments: Codes | None) -> Layout:
-        codes, firsts = factorize([batch.keys(field, per_episode=True) for field in self.cluster])
-        codes = per_episode(batch, layout, codes, self.cluster[0])
+        codes, count = self.units(batch)
         if segments is not None:
             codes, firsts = factorize([codes, segments])
-        order, offsets, _ = _core.group_rows(codes, len(firsts))
+            count = len(firsts)
+        order, offsets, _ = _core.group_rows(codes, count)
         return (layout if order is None else layout.choose(_signed(order)))._replace(clusters=offsets)
 
 

@@ -153,7 +153,7 @@ class PolicyTable(Policy):
         def load(batch: Batch) -> Floats:
             ids = batch.keys(action)
             places = listed.find(ids)
-            codes = groups.load(batch) * len(listed) + places
+            codes = groups.load(batch) * len(listed) + places if keys else places
             if places.min() < 0:
                 known = (places >= 0) | (declared is not None and declared.find(ids) >= 0) | (not strict)
                 batch.require(

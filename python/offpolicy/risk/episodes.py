@@ -117,16 +117,16 @@ class Weighted(HoldsClosures):
         returns, weight, sample_weight = self.scores.returns, self.scores.weight, log.sample_weight
         time, scale = log.time if with_times else None, self.exponent if exponent is None else exponent
 
-        def read(batch: Batch, layout: Layout) -> T:
+        def read(batch: Batch, _: Layout) -> T:
+            # Clusters need not stand together, which spares a jump through memory for every row.
+            layout = log.structure.episodes(batch)
             own = Episodes(
                 _snapped(values(returns, batch, layout), support, batch, layout),
                 values(weight, batch, layout, scale),
             )
             if is_pooled:
-                members, shares = (
-                    layout.unit_of_episodes(),
-                    None if sample_weight is None else values(sample_weight, batch, layout),
-                )
+                members = log.structure.units(batch)[0]
+                shares = None if sample_weight is None else values(sample_weight, batch, layout)
                 sizes = np.bincount(members, shares).astype(np.float64)
                 own = Episodes(
                     own.returns, own.masses if shares is None else own.masses * shares, members, sizes

@@ -106,9 +106,13 @@ class Index:
         """Each value's place, or −1."""
         whole = _is_whole(self._known) and _is_whole(values)
         if whole and self._known.min() >= 0 and self._known.max() < max(_DIRECT_TABLE, 4 * len(values)):
-            table: Indices = np.full(int(self._known.max()) + 3, -1, np.intp)
-            table[self._known.astype(np.intp) + 1] = np.arange(len(self))
-            return np.asarray(table.take(values.astype(np.intp, copy=False) + 1, mode="clip"))
+            table: Indices = np.full(int(self._known.max()) + 2, -1, np.intp)
+            table[self._known.astype(np.intp)] = np.arange(len(self))
+            values = values.astype(np.intp, copy=False)
+            places: Indices = np.asarray(table.take(values, mode="clip"))
+            if values.min(initial=0) < 0:
+                places[values < 0] = -1
+            return places
         codes, firsts = _factorize(values)
         return self._find_distinct(to_series(values[firsts]))[codes]
 

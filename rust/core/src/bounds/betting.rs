@@ -4,6 +4,8 @@
 //! non-negative with mean at most 1, and `Φ(m) = max_λ Σ log(1 + λ(Eᵢ − 1))` reaches `log(1/δ)` with
 //! probability at most δ. Choosing λ in hindsight costs nothing.
 
+use std::borrow::Cow;
+
 use itertools::izip;
 
 use crate::lanes::{self, Lanes};
@@ -15,10 +17,10 @@ pub fn threshold(delta: f64, units: f64, anytime: bool) -> f64 {
 }
 
 /// Pairs with their counts, which need not be whole.
-pub struct Points {
+pub struct Points<'a> {
     x: Vec<f64>,
-    y: Vec<f64>,
-    counts: Vec<f64>,
+    y: Cow<'a, [f64]>,
+    counts: Cow<'a, [f64]>,
     largest_y: f64,
 }
 
@@ -62,23 +64,24 @@ fn lowered(x: f64) -> f64 {
     x.clamp(0.0, 1e100)
 }
 
-impl Points {
+impl<'a> Points<'a> {
     pub fn new(largest_y: f64) -> Self {
-        Self { x: Vec::new(), y: Vec::new(), counts: Vec::new(), largest_y }
+        Self { x: Vec::new(), y: Cow::default(), counts: Cow::default(), largest_y }
     }
 
-    /// Each pair once.
-    pub fn of_units(largest_y: f64, x: &[f64], y: &[f64]) -> Self {
-        let (x, y) = (x.iter().copied().map(lowered).collect(), y.iter().map(|y| y.min(largest_y)));
-        Self { x, counts: vec![1.0; y.len()], y: y.collect(), largest_y }
+    pub fn of_columns(largest_y: f64, mut x: Vec<f64>, y: &'a [f64], counts: &'a [f64]) -> Self {
+        x.iter_mut().for_each(|x| *x = lowered(*x));
+        let fits = lanes::extremes(y).1 <= largest_y;
+        let y = if fits { y.into() } else { y.iter().map(|y| y.min(largest_y)).collect() };
+        Self { x, y, counts: counts.into(), largest_y }
     }
 
     #[inline]
     pub fn push(&mut self, x: f64, y: f64, count: f64) {
         if count > 0.0 {
             self.x.push(lowered(x));
-            self.y.push(y.min(self.largest_y));
-            self.counts.push(count);
+            self.y.to_mut().push(y.min(self.largest_y));
+            self.counts.to_mut().push(count);
         }
     }
 

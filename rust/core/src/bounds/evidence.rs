@@ -22,9 +22,9 @@ pub trait Evidence: Sync {
     fn bins(&self) -> &[[f64; 2]];
     /// How many bins a band can afford to test.
     fn affordable_cuts(&self) -> usize;
-    fn function(&self, h: Minorant, cap: Option<f64>) -> Points;
+    fn function(&self, h: Minorant, cap: Option<f64>) -> Points<'_>;
     /// For the event that the return lies in one of `bins`.
-    fn event(&self, bins: Range<usize>, cap: Option<f64>, tally: &mut Tally) -> Points;
+    fn event(&self, bins: Range<usize>, cap: Option<f64>, tally: &mut Tally) -> Points<'_>;
     /// The share of the units in `bins`, if that makes sense: for independent, unweighted ones.
     fn frequency(&self, bins: Range<usize>) -> Option<f64>;
 }
@@ -87,7 +87,7 @@ impl Evidence for Binned {
         4096
     }
 
-    fn function(&self, h: Minorant, cap: Option<f64>) -> Points {
+    fn function(&self, h: Minorant, cap: Option<f64>) -> Points<'_> {
         let mut points = Points::new(cap.unwrap_or(1.0));
         points.push(0.0, cap.map_or(1.0, |_| 0.0), self.idle);
         for cells in self.coarse.cells.chunk_by(|a, b| a.bin == b.bin) {
@@ -107,7 +107,7 @@ impl Evidence for Binned {
         points
     }
 
-    fn event(&self, bins: Range<usize>, cap: Option<f64>, _: &mut Tally) -> Points {
+    fn event(&self, bins: Range<usize>, cap: Option<f64>, _: &mut Tally) -> Points<'_> {
         let mut points = Points::new(cap.unwrap_or(1.0));
         let mut missed = if cap.is_none() { self.idle } else { 0.0 };
         for ((&weight, inside), all) in

@@ -15,6 +15,7 @@ pub struct Pooled<'a> {
     /// Each unit's total sample weight, and its total mass.
     sizes: &'a [f64],
     totals: Vec<f64>,
+    ones: Vec<f64>,
     largest_size: f64,
     bins: Vec<[f64; 2]>,
     starts: Vec<usize>,
@@ -34,8 +35,17 @@ impl<'a> Pooled<'a> {
             starts.push(starts[starts.len() - 1] + length);
         }
         let bins = starts.windows(2).map(|pair| [values[pair[0]], values[pair[1] - 1]]).collect();
-        let mut pooled =
-            Self { values, masses, members, sizes, totals: Vec::new(), largest_size, bins, starts };
+        let mut pooled = Self {
+            values,
+            masses,
+            members,
+            sizes,
+            totals: Vec::new(),
+            ones: vec![1.0; sizes.len()],
+            largest_size,
+            bins,
+            starts,
+        };
         pooled.totals = pooled.sums(|_| 1.0);
         pooled
     }
@@ -53,12 +63,9 @@ impl<'a> Pooled<'a> {
         sums
     }
 
-    fn points(&self, sums: &[f64], cap: Option<f64>) -> Points {
-        Points::of_units(
-            self.largest_size * cap.unwrap_or(1.0),
-            sums,
-            cap.map_or(self.sizes, |_| &self.totals),
-        )
+    fn points(&self, sums: Vec<f64>, cap: Option<f64>) -> Points<'_> {
+        let sizes = cap.map_or(self.sizes, |_| &self.totals);
+        Points::of_columns(self.largest_size * cap.unwrap_or(1.0), sums, sizes, &self.ones)
     }
 }
 
@@ -75,11 +82,11 @@ impl Evidence for Pooled<'_> {
         256
     }
 
-    fn function(&self, h: Minorant, cap: Option<f64>) -> Points {
-        self.points(&self.sums(|value| h(value, value)[0]), cap)
+    fn function(&self, h: Minorant, cap: Option<f64>) -> Points<'_> {
+        self.points(self.sums(|value| h(value, value)[0]), cap)
     }
 
-    fn event(&self, bins: Range<usize>, cap: Option<f64>, tally: &mut Tally) -> Points {
+    fn event(&self, bins: Range<usize>, cap: Option<f64>, tally: &mut Tally) -> Points<'_> {
         let rows = self.starts[bins.start]..self.starts[bins.end];
         if tally.sums.is_empty() || tally.rows.start < rows.start || rows.end < tally.rows.end {
             *tally = Tally { rows: rows.start..rows.start, sums: vec![0.0; self.sizes.len()] };
@@ -87,7 +94,7 @@ impl Evidence for Pooled<'_> {
         self.add(&mut tally.sums, rows.start..tally.rows.start, |_| 1.0);
         self.add(&mut tally.sums, tally.rows.end..rows.end, |_| 1.0);
         tally.rows = rows;
-        self.points(&tally.sums, cap)
+        self.points(tally.sums.clone(), cap)
     }
 
     fn frequency(&self, _: Range<usize>) -> Option<f64> {

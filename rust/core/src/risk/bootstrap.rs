@@ -32,9 +32,11 @@ pub fn replicates(
     let items = groups(count, workers).flat_map(|group| ids[group].chunks(most));
     let parts = workers.map(rows * count, items, |ids| {
         if let Some((members, _)) = units {
-            let parts = ids
-                .chunks(TOGETHER)
-                .map(|ids| by_units(workers, cdf, centre, members, statistics, &draws, ids));
+            let mut counts = vec![Counts::default(); draws.units];
+            let parts = ids.chunks(TOGETHER).map(|ids| {
+                draw_together(workers, &draws, ids, &mut counts)?;
+                by_units(workers, cdf, centre, statistics, members, &counts, ids.len())
+            });
             parts.flatten_ok().collect()
         } else if statistics.contains(&Statistic::Variance) {
             by_tiles::<4>(workers, cdf, centre, statistics, &draws, ids)
@@ -106,30 +108,34 @@ const TOGETHER: usize = 16;
 /// A count above 255 has a chance below 10⁻⁵⁰⁰.
 type Counts = [u8; TOGETHER];
 
+fn draw_together(workers: &Workers, draws: &Draws, ids: &[u64], counts: &mut [Counts]) -> Result<()> {
+    let mut replicates: Vec<_> = ids.iter().map(|&id| draws.tiles(id)).collect();
+    for units in counts.chunks_mut(TILE) {
+        workers.proceed()?;
+        units.fill(Counts::default());
+        for (lane, picks) in replicates.iter_mut().filter_map(Iterator::next).enumerate() {
+            picks.each(|_, unit| units[unit][lane] += 1);
+        }
+    }
+    Ok(())
+}
+
 /// For rows that are drawn with their unit.
 fn by_units(
     workers: &Workers,
     cdf: Cdf,
     centre: f64,
-    members: &[u32],
     statistics: &[Statistic],
-    draws: &Draws,
-    ids: &[u64],
+    members: &[u32],
+    counts: &[Counts],
+    lanes: usize,
 ) -> Result<Vec<f64>> {
-    let mut counts = vec![Counts::default(); draws.units];
-    let mut replicates: Vec<_> = ids.iter().map(|&id| draws.tiles(id)).collect();
-    for units in counts.chunks_mut(TILE) {
-        workers.proceed()?;
-        for (lane, picks) in replicates.iter_mut().filter_map(Iterator::next).enumerate() {
-            picks.each(|_, unit| units[unit][lane] += 1);
-        }
-    }
-    let mut replicates: Vec<_> = ids.iter().map(|_| Tiled::new(cdf, centre)).collect();
+    let mut replicates: Vec<_> = (0..lanes).map(|_| Tiled::new(cdf, centre)).collect();
     for start in (0..members.len()).step_by(TILE) {
         workers.proceed()?;
         let rows = start..members.len().min(start + TILE);
         let sums =
-            counted_sums(&cdf.values[rows.clone()], &cdf.masses[rows], centre, &members[start..], &counts);
+            counted_sums(&cdf.values[rows.clone()], &cdf.masses[rows], centre, &members[start..], counts);
         replicates
             .iter_mut()
             .enumerate()

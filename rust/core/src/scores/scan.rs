@@ -49,7 +49,7 @@ fn visit_blocks(
         })
     };
     if staging::pays(batch, units.len()) {
-        let offsets = group::offsets(codes.iter().map(|&code| code as usize), segments);
+        let offsets = offsets(codes, segments);
         return stage.show(batch, units, codes, &offsets, |staged| {
             let mut block = Block::new(plan, staged);
             for (segment, places) in blocks(offsets.clone()) {
@@ -64,6 +64,10 @@ fn visit_blocks(
         block.load_list(segment, units.start, &order[places]);
         visit(&block);
     }
+}
+
+fn offsets(codes: &[u32], segments: usize) -> Vec<usize> {
+    group::offsets(codes.iter().map(|&code| code as usize), segments)
 }
 
 /// Longer blocks for episodes, whose scores are fewer than their rows, and where no matrix fills the cache.
@@ -106,6 +110,42 @@ pub fn fold_chunks<S: Send>(
         states.into_iter().for_each(&mut merge);
     }
     Ok(())
+}
+
+/// `width` columns for each segment, with a number for each of its units. `write` fills a block's part of them.
+pub fn unit_columns(
+    workers: &Workers,
+    plan: &Plan,
+    batch: &Batch,
+    width: usize,
+    write: impl Fn(&Block, &mut [&mut [f64]]) + Sync,
+) -> Result<Vec<Vec<Vec<f64>>>> {
+    let (layout, chunks, stage) = (&batch.layout, chunks(batch, CHUNK_ROWS), Stage::default());
+    let offsets = workers.map(layout.segments.map_or(0, |_| layout.rows), &chunks, |units| {
+        Ok(layout
+            .segments
+            .map_or(vec![0, units.len()], |(codes, segments)| offsets(&codes[units.clone()], segments)))
+    })?;
+    let lengths = |segment: usize| offsets.iter().map(move |own| own[segment + 1] - own[segment]);
+    let columns = |segment| (0..width).map(|_| vec![0.0; lengths(segment).sum()]).collect();
+    let mut all: Vec<Vec<_>> = (0..layout.segment_count()).map(columns).collect();
+    let mut parts: Vec<_> = chunks.iter().map(|_| Vec::new()).collect();
+    for (segment, columns) in all.iter_mut().enumerate() {
+        for column in columns {
+            parts.iter_mut().zip(split(column, lengths(segment))).for_each(|(part, own)| part.push(own));
+        }
+    }
+    workers.map(plan.cost_ns(layout.rows), chunks.into_iter().zip(parts), |(units, mut rest)| {
+        visit_blocks(plan, batch, &stage, units, |block| {
+            let own = rest[block.segment * width..][..width].iter_mut();
+            write(
+                block,
+                &mut own.filter_map(|column| column.split_off_mut(..block.units())).collect::<Vec<_>>(),
+            );
+        });
+        Ok(())
+    })?;
+    Ok(all)
 }
 
 /// Writes a node's values, in layout order and in units of `2^exponent`, for each row or each episode.

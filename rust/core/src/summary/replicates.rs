@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use itertools::izip;
+
 use super::formula::Formula;
 use super::moments::Moments;
 use crate::Result;
 use crate::resample::{Draws, Size, column_sums, mix};
-use crate::scores::{self, Batch, Block, Plan};
+use crate::scores::{self, Batch, Plan};
 use crate::workers::Workers;
 
 /// One replicate of one term: its weight, as a share of the log's own, and its mean.
@@ -79,36 +81,18 @@ fn unit_scores(
     columns: &Columns,
     own: &[Moments],
 ) -> Result<Vec<Vec<Vec<f64>>>> {
-    let add = |scores: &mut Vec<Vec<Vec<f64>>>, block: &Block| {
-        let out = &mut scores[block.segment];
-        out.resize(columns.count, Vec::new());
+    scores::unit_columns(workers, plan, batch, columns.count, |block, out| {
         for (place, &term) in terms.iter().enumerate() {
             let (units, weighted) = (block.term(term), own[block.segment].terms[term].weighted);
             let scale = weighted.scale(units.exponent);
-            out[place]
-                .extend(units.values.iter().zip(units.weights).map(|(x, w)| scale * w * (x - weighted.mean)));
-            let filled = out[place].len();
-            if let Some(column) = columns.shares[place].filter(|&column| out[column].len() < filled) {
-                out[column].extend(units.weights.iter().map(|w| scale * w));
+            for (out, x, w) in izip!(&mut *out[place], units.values, units.weights) {
+                *out = scale * w * (x - weighted.mean);
+            }
+            if let Some(column) = columns.shares[place] {
+                out[column].iter_mut().zip(units.weights).for_each(|(out, w)| *out = scale * w);
             }
         }
-    };
-    let reserved =
-        |moments: &Moments| (0..columns.count).map(|_| Vec::with_capacity(moments.units as usize)).collect();
-    let mut all: Vec<Vec<Vec<f64>>> = own.iter().map(reserved).collect();
-    scores::fold(
-        workers,
-        plan,
-        batch,
-        || vec![Vec::new(); own.len()],
-        add,
-        |part| {
-            for (all, part) in all.iter_mut().zip(part) {
-                all.iter_mut().zip(part).for_each(|(all, part)| all.extend(part));
-            }
-        },
-    )?;
-    Ok(all)
+    })
 }
 
 /// Merges one segment's replicates. `before` holds the two sides' moments.
