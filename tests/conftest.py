@@ -30,7 +30,7 @@ def small_batches(monkeypatch):
 
     monkeypatch.setattr(stream, "WHOLE_ROWS", 10)
     monkeypatch.setattr(stream, "BATCH_ROWS", 257)
-    monkeypatch.setattr(stream, "BUCKET_ROWS", 500)
+    monkeypatch.setattr("offpolicy.sources.spool.BUCKET_ROWS", 500)
 
 
 @pytest.fixture(autouse=True)

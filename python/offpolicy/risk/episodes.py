@@ -115,17 +115,18 @@ class Weighted(HoldsClosures):
         """Merges `work(episodes, part)` over the batches."""
         log, support, is_pooled = self.reader.log, self.support, self.is_pooled
         returns, weight, sample_weight = self.scores.returns, self.scores.weight, log.sample_weight
+        structure = log.structure
         time, scale = log.time if with_times else None, self.exponent if exponent is None else exponent
 
         def read(batch: Batch, _: Layout) -> T:
             # Clusters need not stand together, which spares a jump through memory for every row.
-            layout = log.structure.episodes(batch)
+            layout = structure.episodes(batch)
             own = Episodes(
                 _snapped(values(returns, batch, layout), support, batch, layout),
                 values(weight, batch, layout, scale),
             )
             if is_pooled:
-                members = log.structure.units(batch)[0]
+                members = structure.units(batch)[0]
                 shares = None if sample_weight is None else values(sample_weight, batch, layout)
                 sizes = np.bincount(members, shares).astype(np.float64)
                 own = Episodes(

@@ -30,7 +30,7 @@ _SUFFIXES = {
     "vw": (".vw", ".ldf", ".dat"),
     "dsjson": (".dsjson",),
 }
-#: Files up to this size are read whole, once.
+#: Larger files are streamed without counting their rows. Where counting is quick, the limit is 32 times this.
 WHOLE_BYTES = 16 << 20
 
 
@@ -172,9 +172,11 @@ class FileSource(LazySource):
 
     @cached_property
     def is_small(self) -> bool:
+        path = self.paths[0]
+        is_quick = _format_of(path) in ("parquet", "ipc", "csv") and not path.lower().endswith(".gz")
         return (
-            not is_remote(self.paths[0])
-            and sum(map(os.path.getsize, self.paths)) <= WHOLE_BYTES
+            not is_remote(path)
+            and sum(map(os.path.getsize, self.paths)) <= WHOLE_BYTES * (32 if is_quick else 1)
             and super().is_small
         )
 

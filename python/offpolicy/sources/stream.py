@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,14 +13,11 @@ from .._cached import cached_property
 from ..errors import InputError
 from .batch import Batch, Field
 from .source import Merge, Source, T, Work, reduce_batches
+from .spool import ROW, Spool, has_room, numeric_columns
 
 BATCH_ROWS = 1 << 19
 #: Logs up to this long are read whole, once.
 WHOLE_ROWS = 1 << 20
-#: Episodes and clusters are gathered in buckets of about this many rows.
-BUCKET_ROWS = 1 << 22
-ROW = "\0row"
-_BUCKET = "offpolicy bucket"
 
 #: Told the number of rows in each batch that is read.
 on_progress: ContextVar[Callable[[int], None]] = ContextVar("on_progress", default=lambda rows: None)
@@ -39,10 +34,17 @@ class LazySource(Source):
         with self.reading():
             self.names = frame.collect_schema().names()
         self._whole: tuple[dict[str, str], Batch] | None = None
-        self._buckets: tuple[tuple[str, ...], dict[str, str], tempfile.TemporaryDirectory[str]] | None = None
+        #: The last spool with keys, and the last without.
+        self._spools: dict[bool, Spool] = {}
+        #: The text columns that have been parsed in a pass, and those that hold more than plain numbers.
+        self._parsed: set[str] = set()
+        self._untidy: set[str] = set()
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_whole": None, "_buckets": None}
+        return {**self.__dict__, "_whole": None, "_spools": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        self.__dict__.update(state, _spools={}, _parsed=set(), _untidy=set())
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -66,7 +68,7 @@ class LazySource(Source):
     @cached_property
     def is_small(self) -> bool:
         with self.reading():
-            return self.frame.select(pl.first()).head(WHOLE_ROWS + 1).collect().height <= WHOLE_ROWS
+            return bool(self.frame.head(WHOLE_ROWS + 1).select(pl.len()).collect().item() <= WHOLE_ROWS)
 
     def _columns(self, fields: Iterable[Field]) -> dict[str, str]:
         fields = list(fields)
@@ -106,37 +108,52 @@ class LazySource(Source):
         if (whole := self.whole(fields)) is not None:
             batches: Iterable[Batch] = [whole]
         else:
-            batches = self._grouped(fields, keys) if keys else self._in_order(self._columns(fields))
+            batches = self._grouped(fields, keys) if keys else self._in_order(fields)
         return reduce_batches((batch for batch in batches if batch.rows), work, merge)
 
-    def _in_order(self, columns: dict[str, str]) -> Iterator[Batch]:
-        start = 0
+    def _to_parse(self, numeric: set[str]) -> set[str]:
+        """Those of these columns that a spool could hold as floats in place of text."""
+        schema = self.frame.collect_schema()
+        text = {name for name in numeric if schema[self.resolve(Field(name, ""))] == pl.String}
+        return set() if self.decimal == "," or text & self._untidy else text
+
+    def _spool(self, columns: dict[str, str], keys: tuple[str, ...], parsed: set[str]) -> Spool | None:
+        self._spools.pop(bool(keys), None)
+        spool = Spool(self._select(columns), self.rows, keys, parsed)
+        if not spool.is_whole:
+            self._untidy |= parsed
+            return None
+        return self._spools.setdefault(bool(keys), spool)
+
+    def _in_order(self, fields: Sequence[Field]) -> Iterator[Batch]:
+        """Text that is parsed a second time is kept, since more passes are then likely."""
+        columns, (numeric, others), start = self._columns(fields), numeric_columns(fields), 0
         with self.reading():
-            for part, frame in enumerate(_batches(self._select(columns))):
+            if (spool := self._spools.get(False)) is None or not spool.serves((), columns, others):
+                parsed = self._to_parse(numeric)
+                is_again = parsed and parsed <= self._parsed and has_room(16 * self.rows * len(columns))
+                spool = self._spool(columns, (), parsed) if is_again else None
+                self._parsed |= parsed
+            rows = self._select(columns) if spool is None else spool.buckets()[0]
+            for part, frame in enumerate(_batches(rows)):
                 yield self._batch(frame, slice(start, start + frame.height), part)
                 start += frame.height
 
     def _grouped(self, fields: Sequence[Field], keys: Sequence[Field]) -> Iterator[Batch]:
-        """Polars spreads the rows over files by the hash of their key, once; each file is then a batch."""
+        """Each of a spool's buckets is a batch."""
         if any(key.column is None for key in keys):
             raise InputError(f"In a log this large, {keys[0].role} must be a column, not an array.")
         columns, names = self._columns(fields), tuple(str(key.column) for key in keys)
+        (numeric, others), spool = numeric_columns(fields), self._spools.get(True)
         with self.reading():
-            if (
-                self._buckets is None
-                or self._buckets[0] != names
-                or not columns.keys() <= self._buckets[1].keys()
-            ):
-                columns |= self._buckets[1] if self._buckets else {}
-                folder = tempfile.TemporaryDirectory(prefix="offpolicy-")
-                key = pl.struct(pl.nth(list(columns).index(name)) for name in names)
-                bucket = key.hash(0) % -(-self.rows // BUCKET_ROWS)
-                rows = self._select(columns).with_columns(bucket.alias(_BUCKET)).with_row_index(ROW)
-                target = pl.PartitionBy(folder.name, key=_BUCKET, include_key=False)
-                rows.sink_ipc(target, compression="uncompressed", mkdir=True)
-                self._buckets = names, columns, folder
-            for part, bucket_folder in enumerate(sorted(Path(self._buckets[2].name).iterdir())):
-                frame = pl.scan_ipc(
-                    sorted(bucket_folder.iterdir()), hive_partitioning=False, glob=False
-                ).collect()
+            if spool is None or not spool.serves(names, columns, others):
+                if spool is not None:
+                    columns |= self.select(Field(name, "") for name in spool.names)
+                    numeric |= spool.parsed - others
+                spool = self._spool(columns, names, self._to_parse(numeric)) or self._spool(
+                    columns, names, set()
+                )
+            assert spool is not None
+            for part, bucket in enumerate(spool.buckets()):
+                frame = bucket.collect()
                 yield self._batch(frame.drop(ROW), frame[ROW].to_numpy().astype(np.intp), part)

@@ -83,6 +83,8 @@ class Problem:
         def digests(batch: Batch, _: Layout) -> list[str]:
             return [contents(batch.raw(field, per_episode=True)) for field in fields]
 
+        # In a role of no fixed type, a text file's cells arrive as they were written.
+        as_written = [*fields, *(Field(field.column, "input") for field in fields if field.column is not None)]
         declared = describe(
             [self.policy, log.propensity if not isinstance(log.propensity, Expr) else None, log.discount],
             True,
@@ -90,7 +92,7 @@ class Problem:
         return [
             declared,
             *map(str, fields),
-            *Reader(log).reduce(fields, digests, operator.add, grouped=False),
+            *Reader(log).reduce(as_written, digests, operator.add, grouped=False),
         ]
 
     def is_fixed(self, estimator: Estimator) -> bool:
