@@ -76,13 +76,16 @@ def test_bca_matches_scipy(own, rng):
     assert_allclose([found.low, found.high], theirs.confidence_interval, atol=0.4 * theirs.standard_error)
 
 
-def test_every_way_of_resampling_draws_the_same_replicates(rng):
-    found = op.distribution(*weighted(rng.exponential(size=3000), rng.integers(40, size=3000)))
-    by_tiles = found.replicates(STATISTICS[:-1], 50, 1)[1]
-    assert_allclose(found.replicates(STATISTICS, 50, 1)[1][:-1], by_tiles, rtol=1e-9)
-    assert_allclose(
-        found.replicates([Functional(lambda cdf: cdf.cvar(0.1))], 50, 1)[1][0], by_tiles[4], rtol=1e-9
-    )
+@pytest.mark.parametrize("units", ["rows", "cluster", "sample_weight"])
+def test_every_way_of_resampling_draws_the_same_replicates(units, rng):
+    """A user's statistic sees each replicate's whole CDF. One return here fills whole tiles."""
+    rewards = rng.integers(40, size=6000) * (rng.random(6000) < 0.5)
+    options = {"cluster": rng.integers(1500, size=6000), "sample_weight": 1 + rng.random(6000)}
+    options = {name: own for name, own in options.items() if name == units}
+    found = op.distribution(*weighted(rng.exponential(size=6000), rewards, **options))
+    whole = found.replicates([Functional(own.value) for own in STATISTICS], 50, 1)[1]
+    assert_allclose(found.replicates(STATISTICS, 50, 1)[1], whole, rtol=1e-9, atol=1e-12)
+    assert_allclose(found.replicates(STATISTICS[2:], 50, 1)[1], whole[2:], rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "user"}])

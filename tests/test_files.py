@@ -225,3 +225,43 @@ def test_the_peers_dictionaries():
     assert op.evaluate(log, policy.reshape(2, 2, 2))["IPW"].value == pytest.approx(1)
     slates = {**data, "slate_id": [0, 0, 1, 1], "pscore_cascade": [0.5, 0.25, 0.25, 0.125]}
     assert op.evaluate(op.convert.from_obp(slates), policy.reshape(2, 2, 2))["IPW"].value == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore::offpolicy.ReliabilityWarning")
+@pytest.mark.parametrize("options", [{}, {"cluster": "user"}])
+@pytest.mark.parametrize("last, has_room", [("0.5", True), ("0.5", False), ("50%", True)])
+def test_later_passes_over_text_read_the_same_numbers(
+    last, has_room, options, tmp_path, small_batches, monkeypatch
+):
+    monkeypatch.setattr("offpolicy.sources.stream.has_room", lambda size: has_room)
+    rewards = [*np.round(np.linspace(0, 1, 999), 2).tolist(), 0.5]
+    data = pl.DataFrame({"r": rewards, "p": 0.5, "t": [0.25, 0.75] * 500, "user": np.arange(1000) % 97})
+    data.with_columns(r=pl.Series([*map(str, rewards[:-1]), last])).write_csv(tmp_path / "log.csv")
+
+    def found(source):
+        log = op.Log(source, reward="r", propensity="p", reward_range=(0, 1), **options)
+        spread = op.distribution(log, "t")
+        by_target = op.evaluate(log, "t", op.IPW(), by="t", interval="normal").to_polars()
+        return [spread.mean(), spread.quantile(0.3), spread.cdf(0.5), *by_target["value"]], by_target[
+            "segment"
+        ]
+
+    (own, labels), (expected, _) = found(tmp_path / "log.csv"), found(data)
+    assert_allclose(own, expected, 1e-12)
+    assert labels.to_list() == ["0.25", "0.75"]
+
+
+def test_a_late_bad_cell_is_quoted_from_a_grouped_file(tmp_path, small_batches):
+    (tmp_path / "log.csv").write_text("r,user\n" + "1,a\n0,b\n" * 400 + "oops,a\n")
+    with pytest.raises(op.InputError, match=r"'oops' in row 800 \(line 802\)"):
+        op.evaluate(op.Log(tmp_path / "log.csv", reward="r", propensity=0.5, cluster="user"), 0.5)
+
+
+def test_a_short_file_is_read_whole_however_wide(tmp_path):
+    data = DATA.with_columns(remark=pl.lit("x" * 9000))
+    data.write_csv(tmp_path / "log.csv")
+    studies = [
+        op.ieoe(op.Task(log_of(own), "t", 0.5), op.IPW(), seeds=5, rng=0)
+        for own in (tmp_path / "log.csv", data)
+    ]
+    assert_allclose(*(study.squared_errors["IPW"] for study in studies))

@@ -10,7 +10,17 @@ import numpy as np
 
 from .._types import Array, Column, Flags, Floats, Indices, Values
 from ..errors import BadRows, InputError
-from .values import adopt_column, contiguous, describe, is_text, missing, row_labels, to_numbers, to_series
+from .values import (
+    adopt_column,
+    contiguous,
+    describe,
+    is_text,
+    missing,
+    row_labels,
+    to_ids,
+    to_numbers,
+    to_series,
+)
 
 
 class Field:
@@ -148,9 +158,7 @@ class Batch:
                 if field.role == "by"
                 else "must have a value",
             )
-        if not isinstance(values, np.ndarray) and (values.dtype.is_integer() or values.dtype.is_float()):
-            return values.to_numpy()
-        return values
+        return to_ids(values, field)
 
     def matrix(self, fields: tuple[Field, ...]) -> Floats:
         """A line of numbers for each row: from several columns, a column of lists, or an array."""

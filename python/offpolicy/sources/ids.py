@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._types import Codes, Indices, Values
 from ..errors import InputError
-from .values import adopt_column, is_text, to_series
+from .values import adopt_column, is_text, to_ids, to_series
 
 _DIRECT_TABLE = 1 << 16
 
@@ -29,7 +29,12 @@ def factorize(columns: Sequence[Values]) -> tuple[Codes, Indices]:
 
 
 def _factorize(values: Values) -> tuple[Codes, Indices]:
-    if not isinstance(values, np.ndarray) and str(values.dtype) == "String" and len(values):
+    if (
+        not isinstance(values, np.ndarray)
+        and str(values.dtype) == "String"
+        and len(values)
+        and not values.has_nulls()
+    ):
         codes, firsts = _core.factorize_text(values.rechunk().to_frame())
     else:
         codes, firsts = _core.factorize(np.ascontiguousarray(_whole_numbers(values), np.int64))
@@ -46,9 +51,7 @@ def _whole_numbers(values: Values) -> Values:
 
 
 def distinct(values: Values) -> Values:
-    if isinstance(values, np.ndarray) or (is_text(values) and not values.has_nulls()):
-        return values[_factorize(values)[1]]
-    return values.unique(maintain_order=True)
+    return values[_factorize(values)[1]]
 
 
 def concatenate(first: Values, second: Values) -> Values:
@@ -89,7 +92,7 @@ class Index:
         ids = adopt_column(ids)
         if len(ids.shape) != 1 or not len(ids):
             raise InputError(f"{what} must be a list of ids.")
-        self.ids: Values = ids
+        self.ids: Values = to_ids(ids, what)
         if len(distinct(self.ids)) != len(self.ids):
             raise InputError(f"{what} must not repeat an id.")
         self._known = as_numbers(self.ids)

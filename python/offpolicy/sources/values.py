@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Flags, Values
+from ..errors import InputError
 
 #: What the kernels read without a copy.
 KERNEL_TYPES = frozenset(map(np.dtype, ("float64", "float32", "int64", "int32", "int8")))
@@ -115,6 +116,21 @@ def to_numbers(values: Values, decimal: str | None = None) -> Array | None:
         flags.c_contiguous or (values.dtype == np.float64 and values.strides[0] >= 0)
     )
     return values if in_place else contiguous(values)
+
+
+def to_ids(values: Values, what: object) -> Values:
+    """Numbers as an array. UUIDs, and whole numbers too long for one, as text."""
+    if isinstance(values, np.ndarray):
+        return values
+    if values.dtype.is_object():
+        import uuid
+
+        if odd := [item for item in values if not isinstance(item, uuid.UUID)]:
+            raise InputError(f"{what} must hold numbers, text, dates or UUIDs, not {describe(odd[0])}.")
+        return to_series(np.array(list(map(str, values)), object))
+    if str(values.dtype).endswith("Int128"):
+        return values.cast(str)
+    return values.to_numpy() if values.dtype.is_integer() or values.dtype.is_float() else values
 
 
 def contiguous(values: Array) -> Array:

@@ -84,7 +84,10 @@ class Problem:
             return [contents(batch.raw(field, per_episode=True)) for field in fields]
 
         # In a role of no fixed type, a text file's cells arrive as they were written.
-        as_written = [*fields, *(Field(field.column, "input") for field in fields if field.column is not None)]
+        as_written = [
+            *fields,
+            *(Field(field.column, "input") for field in fields if field.column is not None),
+        ]
         declared = describe(
             [self.policy, log.propensity if not isinstance(log.propensity, Expr) else None, log.discount],
             True,

@@ -223,3 +223,40 @@ pub fn recode(workers: &Workers, table: &[u32], codes: &mut [u32]) -> Result<()>
     });
     recoded.map(drop)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Text whose hash is its rough length, so that only comparing it can tell two ids apart.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    struct Colliding<'a>(&'a [u8]);
+
+    impl std::hash::Hash for Colliding<'_> {
+        fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+            state.write_usize(self.0.len() / 4);
+        }
+    }
+
+    impl Id for Colliding<'_> {
+        fn store(self, bytes: &mut Vec<u8>) -> u64 {
+            self.0.store(bytes)
+        }
+
+        fn is_stored_as(self, word: u64, bytes: &[u8]) -> bool {
+            self.0.is_stored_as(word, bytes)
+        }
+    }
+
+    #[test]
+    fn ids_with_one_hash_stay_apart() {
+        let marked = |length, mark| (0..length).map(|place| u8::from(place == mark)).collect::<Vec<_>>();
+        let ids: Vec<_> =
+            (0..24).flat_map(|length| (0..=length).map(move |mark| marked(length, mark))).collect();
+        let mut codes = vec![0; 5 * ids.len()];
+        let firsts =
+            factorize(&Workers::serial(), |row| Colliding(&ids[row % ids.len()]), &mut codes).unwrap();
+        assert!(firsts.into_iter().eq(0..ids.len()));
+        assert!(codes.iter().enumerate().all(|(row, &code)| code as usize == row % ids.len()));
+    }
+}
