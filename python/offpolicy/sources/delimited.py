@@ -69,15 +69,18 @@ def _head(path: str, files: Files) -> list[str]:
 def _find_header(path: str, lines: list[str], separators: str, anchor: str | None) -> _Header:
     """The first line that names the anchor among other columns; else the first as wide as most lines."""
     tables = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in separators}
-    candidates = []
+    candidates, last = [], len(lines)
     for mark, rows in tables.items():
         widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
         usual = widths.most_common(1)[0][0] if widths else 0
-        for number, row in enumerate(rows):
+        for number, row in enumerate(rows[: last + 1]):
             named = sum(bool(cell.strip()) for cell in row)
             anchored = anchor is not None and plain_name(anchor) in map(plain_name, row)
             if named and (anchored or (len(row) == usual and 2 * named > usual)):
                 candidates.append((anchored and named > 1, named > 1, -number, named, mark))
+            if anchored and named > 1:
+                last = number
+                break
     if not candidates:
         raise InputError(f"The log is empty: {path!r} has no header.")
     *_, negated, _, mark = max(candidates)

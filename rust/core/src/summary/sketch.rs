@@ -50,6 +50,9 @@ pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -
         for term in (0..terms).filter(|term| wanted[block.segment * terms + term]) {
             let (units, squares) = (block.term(term), &mut sketches[block.segment * terms + term]);
             let scale = units.exponent.exp2();
+            if squares.is_empty() {
+                squares.reserve(units.values.len());
+            }
             units
                 .values
                 .iter()
@@ -60,7 +63,11 @@ pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -
     let mut all = empty();
     scores::fold_chunks(workers, plan, batch, CHUNK_ROWS, empty, visit, |part| {
         for (all, part) in all.iter_mut().zip(part) {
-            part.into_iter().for_each(|(square, counts)| add_counts(all, square, counts));
+            if all.is_empty() {
+                *all = part;
+            } else {
+                part.into_iter().for_each(|(square, counts)| add_counts(all, square, counts));
+            }
         }
     })?;
     let cost = 100 * all.iter().map(Squares::len).sum::<usize>();
