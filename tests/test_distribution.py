@@ -107,6 +107,13 @@ def test_a_constant_tail_is_resampled_exactly(rng):
     assert np.unique(found.replicates([op.CVaR(0.25), op.CVaR(0.1, "upper")], 50, 0)[1]).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("options", [{}, {"cluster": np.arange(50) % 7}])
+def test_constant_returns_have_no_spread(options, rng):
+    found = op.distribution(*weighted(rng.exponential(size=50), np.full(50, 7.3), **options))
+    values, replicates, _ = found.replicates([op.Variance(), op.Mean()], 50, 1)
+    assert values[0] == 0 and np.all(replicates.T == [0, 7.3])
+
+
 def test_users_statistics_by_hand():
     found = op.distribution(*weighted([1, 1, 1, 1], [0, 1, 2, 3]))
     assert found.statistic(ProbabilityBelow(2)) == 0.5

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import numpy as np
@@ -265,3 +266,41 @@ def test_a_short_file_is_read_whole_however_wide(tmp_path):
         for own in (tmp_path / "log.csv", data)
     ]
     assert_allclose(*(study.squared_errors["IPW"] for study in studies))
+
+
+def written(path, rewards=DATA["r"]):
+    DATA.with_columns(r=rewards).write_csv(path)
+    return path
+
+
+def ipw(log, policy="t"):
+    return op.evaluate(log, policy, op.IPW(), interval=None)["IPW"].value
+
+
+@pytest.mark.filterwarnings("ignore::offpolicy.ReliabilityWarning")
+@pytest.mark.parametrize("options", [{}, {"cluster": "user"}])
+def test_threads_may_share_a_streamed_log(options, tmp_path, small_batches):
+    log, policies = log_of(written(tmp_path / "log.csv"), **options), ["t", "p", "pi0"] * 10
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(ipw, [log] * len(policies), policies))
+    assert_allclose(found, [(DATA["r"] * DATA[policy] / DATA["p"]).mean() for policy in policies])
+
+
+def test_later_passes_need_no_disk(tmp_path, small_batches, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    log = log_of(written(tmp_path / "log.csv"))
+    assert [ipw(log), ipw(log), ipw(log)] == pytest.approx([ipw(log_of(DATA))] * 3)
+
+
+def test_a_lazy_frame_is_read_again_for_each_call(tmp_path, small_batches):
+    log = log_of(pl.scan_csv(written(tmp_path / "log.csv"), infer_schema=False))
+    before = op.distribution(log, "t", normalize=False).mean()
+    written(tmp_path / "log.csv", 2 * DATA["r"])
+    assert ipw(log) == pytest.approx(2 * before)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_an_empty_file_of_clusters_is_refused(suffix, tmp_path):
+    WRITERS[suffix](DATA.clear(), path := tmp_path / f"log.{suffix}")
+    with pytest.raises(op.InputError, match="empty"):
+        ipw(log_of(path.as_uri(), cluster="user"))

@@ -62,7 +62,7 @@ class HoldsClosures:
 
 
 class Log(HoldsClosures):
-    """What a policy did and earned, row by row. The data is never copied or changed.
+    """What a policy did and earned, row by row. The data is never changed, and numbers are read in place.
 
     Each argument that names a column also takes an array shaped like the rewards.
 

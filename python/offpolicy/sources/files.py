@@ -157,6 +157,8 @@ class FileSource(LazySource):
         return [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, filterfalse(is_remote, self.paths))]
 
     def refresh(self, kept: set[str | None]) -> None:
+        if any(map(is_remote, self.paths)):
+            super().refresh(kept)
         with self.reading():
             if self._current_versions() != self._versions:
                 raise InputError("The files have changed since this Log was made. Make a new one.")

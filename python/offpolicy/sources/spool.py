@@ -59,8 +59,10 @@ class Spool:
     @property
     def is_whole(self) -> bool:
         """Whether each parsed cell was a plain number. Any other needs its text, to be read or quoted."""
-        cells = pl.concat(self.buckets()).drop(ROW, strict=False)
-        return not self.parsed or not any(cells.select(self._pick(self.parsed).null_count()).collect().row(0))
+        counts = (
+            own.drop(ROW, strict=False).select(self._pick(self.parsed).null_count()) for own in self.buckets()
+        )
+        return not self.parsed or not any(any(own.collect().row(0)) for own in counts)
 
     def serves(self, keys: tuple[str, ...], columns: Iterable[str], as_text: set[str]) -> bool:
         return keys == self.keys and set(columns) <= set(self.names) and not as_text & self.parsed

@@ -36,15 +36,15 @@ class LazySource(Source):
         self._whole: tuple[dict[str, str], Batch] | None = None
         #: The last spool with keys, and the last without.
         self._spools: dict[bool, Spool] = {}
-        #: The text columns that have been parsed in a pass, and those that hold more than plain numbers.
+        #: The text columns that have been parsed in a pass, and those that no spool could hold as floats.
         self._parsed: set[str] = set()
-        self._untidy: set[str] = set()
+        self._as_text: set[str] = set()
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_whole": None, "_spools": None}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        self.__dict__.update(state, _spools={}, _parsed=set(), _untidy=set())
+        self.__dict__.update(state, _spools={}, _parsed=set(), _as_text=set())
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -88,6 +88,10 @@ class LazySource(Source):
         keep = self.rows_to_keep(frame, positions)
         return batch if keep is None else batch.take(keep)
 
+    def refresh(self, kept: set[str | None]) -> None:
+        self._spools.pop(False, None)
+        self._parsed = set()
+
     def glimpse(self, field: Field) -> pl.Series:
         return pl.Series(dtype=self.frame.collect_schema()[self.resolve(field)])
 
@@ -115,25 +119,37 @@ class LazySource(Source):
         """Those of these columns that a spool could hold as floats in place of text."""
         schema = self.frame.collect_schema()
         text = {name for name in numeric if schema[self.resolve(Field(name, ""))] == pl.String}
-        return set() if self.decimal == "," or text & self._untidy else text
+        return set() if self.decimal == "," or text & self._as_text else text
 
     def _spool(self, columns: dict[str, str], keys: tuple[str, ...], parsed: set[str]) -> Spool | None:
         self._spools.pop(bool(keys), None)
         spool = Spool(self._select(columns), self.rows, keys, parsed)
         if not spool.is_whole:
-            self._untidy |= parsed
+            self._as_text |= parsed
             return None
-        return self._spools.setdefault(bool(keys), spool)
+        self._spools[bool(keys)] = spool
+        return spool
+
+    def _parsed_copy(self, fields: Sequence[Field], columns: dict[str, str]) -> Spool | None:
+        """Text that is parsed a second time is kept, since more passes are then likely."""
+        (numeric, others), spool = numeric_columns(fields), self._spools.get(False)
+        if spool is not None and spool.serves((), columns, others):
+            return spool
+        parsed = self._to_parse(numeric)
+        if not parsed <= self._parsed or not parsed:
+            self._parsed |= parsed
+            return None
+        try:
+            return self._spool(columns, (), parsed) if has_room(16 * self.rows * len(columns)) else None
+        except (pl.exceptions.PolarsError, OSError):
+            # The copy only saves time. If the fault is the log's, reading it will say so.
+            self._as_text |= parsed
+            return None
 
     def _in_order(self, fields: Sequence[Field]) -> Iterator[Batch]:
-        """Text that is parsed a second time is kept, since more passes are then likely."""
-        columns, (numeric, others), start = self._columns(fields), numeric_columns(fields), 0
+        columns, start = self._columns(fields), 0
         with self.reading():
-            if (spool := self._spools.get(False)) is None or not spool.serves((), columns, others):
-                parsed = self._to_parse(numeric)
-                is_again = parsed and parsed <= self._parsed and has_room(16 * self.rows * len(columns))
-                spool = self._spool(columns, (), parsed) if is_again else None
-                self._parsed |= parsed
+            spool = self._parsed_copy(fields, columns)
             rows = self._select(columns) if spool is None else spool.buckets()[0]
             for part, frame in enumerate(_batches(rows)):
                 yield self._batch(frame, slice(start, start + frame.height), part)

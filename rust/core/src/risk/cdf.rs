@@ -125,6 +125,9 @@ impl Cdf<'_> {
         }
         match statistic {
             Statistic::Mean => self.mean(),
+            Statistic::Variance if self.values.first() == self.values.last() && self.total == self.mass() => {
+                0.0
+            }
             Statistic::Variance => {
                 lanes::squared_deviation(self.values, self.masses, self.mean()) / self.total
             }

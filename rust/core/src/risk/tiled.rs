@@ -77,17 +77,18 @@ impl<'a> Tiled<'a> {
 
     fn statistic(&self, statistic: Statistic, counts: Counts) -> f64 {
         let shift = self.sums[1] / self.sums[0];
+        // Rounding must not carry a mean beyond the returns, or give constant ones a spread.
+        let (first, last) = (self.cdf.values[0], self.cdf.values[self.cdf.values.len() - 1]);
         match statistic {
             _ if self.sums[0] == 0.0 => f64::NAN,
-            Statistic::Mean => self.centre + shift,
+            Statistic::Mean => (self.centre + shift).max(first).min(last),
+            Statistic::Variance if first == last => 0.0,
             Statistic::Variance => (self.sums[2] / self.sums[0] - shift * shift).max(0.0),
             Statistic::Quantile(level) => self.walk(level, counts).0,
             Statistic::Range(low, high) => self.walk(high, counts).0 - self.walk(low, counts).0,
             Statistic::Cvar { alpha, upper } => {
                 let (quantile, below) = self.walk(Statistic::boundary(alpha, upper), counts);
                 let mean = self.centre + if upper { shift - below } else { below } / alpha;
-                // Rounding must not carry a constant tail's mean off its value.
-                let (first, last) = (self.cdf.values[0], self.cdf.values[self.cdf.values.len() - 1]);
                 if upper { mean.max(quantile).min(last) } else { mean.max(first).min(quantile) }
             }
             Statistic::Entropy => {
