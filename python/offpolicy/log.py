@@ -74,7 +74,7 @@ class Log(HoldsClosures):
             or an `EstimatedPropensity`.
         log_propensity: Its natural logarithm, instead.
         density: The logger's density at a continuous action, instead. It may exceed 1.
-        action: The logged action's id, of any type.
+        action: The logged action's id: a number, text, date or UUID.
         actions: The ids in the column order of dense inputs. Without it they need ids 0…K−1.
         position: The slot in which the action was shown.
         context: Features for models: columns, or one array. Text is categorical.
