@@ -31,7 +31,7 @@ def cases(rows: int, folder: Path) -> Iterator[tuple[str, str, Callable[[], Any]
     for name, (call, command) in FEATURES.items():
         for interface, log in logs.items():
             # A file this long cannot be resampled whole.
-            if not (name.startswith("IEOE") and isinstance(log, Path) and rows > 2**20):
+            if not (name.startswith("IEOE") and isinstance(log, Path) and rows > 2**19):
                 yield name, interface, partial(call, log)
         if command is not None:
             verb, *flags = command.split()

@@ -29,6 +29,7 @@ def either_way(request, monkeypatch):
     if request.param == "streamed":
         request.getfixturevalue("small_batches")
         monkeypatch.setattr("offpolicy.sources.files.WHOLE_BYTES", 0)
+        monkeypatch.setattr("offpolicy.sources.files._COUNTED_BYTES", 0)
 
 
 def result(data, **options):

@@ -87,7 +87,7 @@ class Deterministic(Policy):
             raise InputError("Deterministic takes a column, or always=.")
         fixed = self.always if self.column is None else self.column
         if isinstance(fixed, int | np.integer):
-            return Input(lambda batch: np.full(batch.rows, fixed))
+            return Input(lambda batch: np.broadcast_to(fixed, batch.rows))
         if self.column is None:
             return Input(lambda batch: to_series(np.array([fixed])).new_from_index(0, batch.rows))
         field = Field(self.column, "the policy's action")

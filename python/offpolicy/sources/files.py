@@ -30,8 +30,10 @@ _SUFFIXES = {
     "vw": (".vw", ".ldf", ".dat"),
     "dsjson": (".dsjson",),
 }
-#: Larger files are streamed without counting their rows. Where counting is quick, the limit is 32 times this.
+#: Files up to this size are read whole, once.
 WHOLE_BYTES = 16 << 20
+#: So are files up to this size that fill just one batch, if their rows are quick to count.
+_COUNTED_BYTES = 512 << 20
 
 
 def open_files(files: Files, anchor: str | None) -> Source:
@@ -174,13 +176,12 @@ class FileSource(LazySource):
 
     @cached_property
     def is_small(self) -> bool:
-        path = self.paths[0]
+        if is_remote(path := self.paths[0]):
+            return False
+        if (size := sum(map(os.path.getsize, self.paths))) <= WHOLE_BYTES:
+            return super().is_small
         is_quick = _format_of(path) in ("parquet", "ipc", "csv") and not path.lower().endswith(".gz")
-        return (
-            not is_remote(path)
-            and sum(map(os.path.getsize, self.paths)) <= WHOLE_BYTES * (32 if is_quick else 1)
-            and super().is_small
-        )
+        return is_quick and size <= _COUNTED_BYTES and self.is_one_batch
 
     def resolve(self, field: Field) -> str:
         alike = [name for name in self.names if plain_name(name) == plain_name(str(field.column))]

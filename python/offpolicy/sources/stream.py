@@ -65,10 +65,17 @@ class LazySource(Source):
         with self.reading():
             return int(self.frame.select(pl.len()).collect().item())
 
+    def _has_at_most(self, rows: int) -> bool:
+        with self.reading():
+            return bool(self.frame.head(rows + 1).select(pl.len()).collect().item() <= rows)
+
+    @property
+    def is_one_batch(self) -> bool:
+        return self._has_at_most(BATCH_ROWS)
+
     @cached_property
     def is_small(self) -> bool:
-        with self.reading():
-            return bool(self.frame.head(WHOLE_ROWS + 1).select(pl.len()).collect().item() <= WHOLE_ROWS)
+        return self._has_at_most(WHOLE_ROWS)
 
     def _columns(self, fields: Iterable[Field]) -> dict[str, str]:
         fields = list(fields)

@@ -1,6 +1,6 @@
 //! Numbering distinct ids in order of first appearance.
 //!
-//! Most rows repeat an id from long before. So the threads look up a wave of rows in the table as it stands,
+//! Where most rows repeat an id from long before, the threads look up a wave of rows in the table as it stands,
 //! and one thread then enters the few that were new. That keeps the numbers independent of the threads.
 
 use std::hash::BuildHasher;
@@ -9,14 +9,13 @@ use crate::cache::fetch;
 use crate::workers::Workers;
 use crate::{Error, Result};
 
-/// Rows that one thread takes at a time, and the most that a wave gives each.
+/// Rows that one thread takes at a time, and the most in a wave.
 const PIECE: usize = 1 << 13;
 const WAVE: usize = 1 << 18;
 /// How many rows before its use memory is asked for.
-const AHEAD: usize = 24;
-/// Marks for rows whose id was not found, and for those among them that repeat the row before.
+const AHEAD: usize = 32;
+/// Marks a row whose id has not been found.
 const NEW: u32 = u32::MAX;
-const REPEATED: u32 = u32::MAX - 1;
 const MOST_IDS: usize = 2_000_000_000;
 
 /// An id that a table can keep as one word, and perhaps some bytes.
@@ -117,31 +116,61 @@ impl Table {
             }
             if let Some(row) = step.checked_sub(2 * AHEAD) {
                 let slot = self.slots[codes[row] as usize];
-                codes[row] = match slot.tag != 0 && id(row).is_stored_as(slot.word, &self.bytes) {
-                    true => slot.code,
-                    false if row > 0 && id(row) == id(row - 1) => REPEATED,
-                    false => NEW,
-                };
+                let is_known = slot.tag != 0 && id(row).is_stored_as(slot.word, &self.bytes);
+                codes[row] = if is_known { slot.code } else { NEW };
             }
         }
     }
 
-    fn enter(&mut self, row: usize, id: impl Id) -> u32 {
-        // A small table is kept emptier, since there the time goes to mispredicted probes.
-        if self.firsts.len() * if self.slots.len() < 1 << 15 { 8 } else { 2 } >= self.slots.len() {
-            let larger = vec![Slot::default(); 2 * self.slots.len()];
-            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.tag != 0) {
-                let place = self.probe(slot.tag, |_| false);
-                self.slots[place] = slot;
+    #[cold]
+    fn grow(&mut self) {
+        let larger = vec![Slot::default(); 2 * self.slots.len()];
+        let mut old = std::mem::replace(&mut self.slots, larger);
+        // Without a branch, since a slot is as likely to be free as not.
+        let mut kept = 0;
+        for place in 0..old.len() {
+            old[kept] = old[place];
+            kept += usize::from(old[place].tag != 0);
+        }
+        for &slot in &old[..kept] {
+            let place = self.probe(slot.tag, |_| false);
+            self.slots[place] = slot;
+        }
+    }
+
+    /// Finds or adds the ids of these rows, in order.
+    fn enter_all<I: Id>(
+        &mut self,
+        id: impl Fn(usize) -> I,
+        rows: impl Iterator<Item = usize> + Clone,
+        codes: &mut [u32],
+    ) {
+        let (mut later, mut tags) = (rows.clone(), [0; AHEAD]);
+        tags.iter_mut().zip(&mut later).for_each(|(tag, row)| *tag = self.tag(id(row)));
+        for (step, row) in rows.enumerate() {
+            let tag = &mut tags[step % AHEAD];
+            codes[row] = self.enter(row, id(row), *tag);
+            if let Some(row) = later.next() {
+                *tag = self.tag(id(row));
+                fetch(&self.slots[self.home(*tag)]);
             }
         }
-        let tag = self.tag(id);
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, row: usize, id: impl Id, tag: u32) -> u32 {
         let place = self.probe(tag, |word| id.is_stored_as(word, &self.bytes));
-        if self.slots[place].tag == 0 {
-            self.slots[place] = Slot { tag, code: self.firsts.len() as u32, word: id.store(&mut self.bytes) };
-            self.firsts.push(row);
+        if self.slots[place].tag != 0 {
+            return self.slots[place].code;
         }
-        self.slots[place].code
+        let code = self.firsts.len() as u32;
+        self.slots[place] = Slot { tag, code, word: id.store(&mut self.bytes) };
+        self.firsts.push(row);
+        // A small table is kept emptier, since there the time goes to mispredicted probes.
+        if self.firsts.len() * if self.slots.len() < 1 << 15 { 8 } else { 2 } >= self.slots.len() {
+            self.grow();
+        }
+        code
     }
 }
 
@@ -153,27 +182,26 @@ pub fn factorize<I: Id>(
 ) -> Result<Vec<usize>> {
     let slots = vec![Slot::default(); 256];
     let mut table = Table { hasher: Default::default(), slots, bytes: Vec::new(), firsts: Vec::new() };
-    let (mut start, mut new) = (0, Vec::new());
+    let (mut start, mut is_settled) = (0, false);
     while start < codes.len() {
         workers.poll()?;
-        let end = codes.len().min(start + start.clamp(AHEAD, WAVE));
-        let pieces = (start..).step_by(PIECE).zip(codes[start..end].chunks_mut(PIECE));
-        let missed = workers.map(8 * (end - start), pieces, |(first, codes)| {
-            table.look_up(|row| id(first + row), codes);
-            Ok((first..)
-                .zip(codes)
-                .filter(|(_, code)| **code >= REPEATED)
-                .map(|(row, _)| row)
-                .collect::<Vec<_>>())
-        })?;
-        new.clear();
-        new.extend(missed.into_iter().flatten());
-        for (place, &row) in new.iter().enumerate() {
-            if let Some(&later) = new.get(place + AHEAD).filter(|&&later| codes[later] == NEW) {
-                fetch(&table.slots[table.home(table.tag(id(later)))]);
-            }
-            codes[row] = if codes[row] == NEW { table.enter(row, id(row)) } else { codes[row - 1] };
+        let (end, known) = (codes.len().min(start + start.clamp(PIECE, WAVE)), table.firsts.len() as u32);
+        if is_settled {
+            let pieces = (start..).step_by(PIECE).zip(codes[start..end].chunks_mut(PIECE));
+            let missed = workers.map(8 * (end - start), pieces, |(first, codes)| {
+                table.look_up(|row| id(first + row), codes);
+                Ok((first..)
+                    .zip(codes)
+                    .filter(|(_, code)| **code == NEW)
+                    .map(|(row, _)| row)
+                    .collect::<Vec<_>>())
+            })?;
+            table.enter_all(&id, missed.iter().flatten().copied(), codes);
+        } else {
+            table.enter_all(&id, start..end, codes);
         }
+        // Ids that come in bursts, as sessions do, would be looked up in vain.
+        is_settled = 3 * codes[start..end].iter().filter(|&&code| code >= known).count() < end - start;
         if table.firsts.len() > MOST_IDS {
             return Err(Error::Invalid(format!("there are more than {MOST_IDS} distinct ids")));
         }
@@ -253,7 +281,7 @@ mod tests {
         let marked = |length, mark| (0..length).map(|place| u8::from(place == mark)).collect::<Vec<_>>();
         let ids: Vec<_> =
             (0..24).flat_map(|length| (0..=length).map(move |mark| marked(length, mark))).collect();
-        let mut codes = vec![0; 5 * ids.len()];
+        let mut codes = vec![0; 3 * PIECE];
         let firsts =
             factorize(&Workers::serial(), |row| Colliding(&ids[row % ids.len()]), &mut codes).unwrap();
         assert!(firsts.into_iter().eq(0..ids.len()));

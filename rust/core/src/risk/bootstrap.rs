@@ -6,7 +6,7 @@ use super::tiled::Tiled;
 use super::{Cdf, Statistic};
 use crate::cache::fetch;
 use crate::lanes::Lanes;
-use crate::resample::{Draws, Size, TILE, groups, tile_sums};
+use crate::resample::{Draws, Picks, Size, TILE, groups, tile_sums};
 use crate::summary::influence::powers;
 use crate::workers::Workers;
 use crate::{Result, vectorised};
@@ -58,11 +58,14 @@ pub fn bin_masses(
     out: &mut [f64],
 ) -> Result<()> {
     let cost = rows.0.len() * (out.len() / bins);
+    let is_tied = rows.0.windows(2).take(TILE).filter(|pair| pair[0] == pair[1]).count() > TILE / 8;
     workers.map(cost, (first..).zip(out.chunks_mut(bins)), |(id, out)| {
         let Some((members, _)) = units else {
-            for (picks, (bins, weights)) in draws.tiles(id).zip(rows.0.chunks(TILE).zip(rows.1.chunks(TILE)))
-            {
-                picks.each(|_, row| out[bins[row] as usize] += weights[row]);
+            let tiles = draws.tiles(id).zip(rows.0.chunks(TILE).zip(rows.1.chunks(TILE)));
+            if is_tied {
+                add_to_bins::<6>(tiles, out)
+            } else {
+                add_to_bins::<1>(tiles, out)
             }
             return Ok(());
         };
@@ -74,6 +77,21 @@ pub fn bin_masses(
         Ok(())
     })?;
     Ok(())
+}
+
+/// Each bin has `N` sums, so that picks from one bin need not wait for each other.
+fn add_to_bins<'a, const N: usize>(
+    tiles: impl Iterator<Item = (Picks, (&'a [u32], &'a [f64]))>,
+    out: &mut [f64],
+) {
+    let mut sums = vec![[0.0; N]; out.len()];
+    for (picks, (bins, weights)) in tiles {
+        picks.each(
+            #[inline(always)]
+            |slot, row| sums[bins[row] as usize][slot % N] += weights[row],
+        );
+    }
+    out.iter_mut().zip(sums).for_each(|(out, sums)| *out += sums.iter().sum::<f64>());
 }
 
 /// For rows that are units of their own.
