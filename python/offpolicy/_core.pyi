@@ -221,8 +221,8 @@ def verdicts(
 def get_threads() -> int: ...
 def set_threads(count: int) -> None: ...
 def factorize(keys: NDArray[np.int64]) -> tuple[Codes, Offsets]: ...
-def factorize_text(frame: Any) -> tuple[Codes, Offsets]:
-    """For an Arrow stream of one column of string views, in one chunk."""
+def factorize_text(frames: Sequence[Any]) -> tuple[Codes, Offsets]:
+    """For consecutive Arrow streams, each of one column of string views."""
 
 def recode(table: Codes, codes: Codes) -> None:
     """In place."""

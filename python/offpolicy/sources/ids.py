@@ -29,13 +29,9 @@ def factorize(columns: Sequence[Values]) -> tuple[Codes, Indices]:
 
 
 def _factorize(values: Values) -> tuple[Codes, Indices]:
-    if (
-        not isinstance(values, np.ndarray)
-        and str(values.dtype) == "String"
-        and len(values)
-        and not values.has_nulls()
-    ):
-        codes, firsts = _core.factorize_text(values.rechunk().to_frame())
+    if not isinstance(values, np.ndarray) and str(values.dtype) == "String" and not values.has_nulls():
+        # One by one, since Polars would copy them together.
+        codes, firsts = _core.factorize_text([chunk.to_frame("id") for chunk in values.get_chunks()])
     else:
         codes, firsts = _core.factorize(np.ascontiguousarray(_whole_numbers(values), np.int64))
     return codes, firsts.view(np.intp)

@@ -4,6 +4,7 @@
 //! and one thread then enters the few that were new. That keeps the numbers independent of the threads.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use crate::cache::fetch;
 use crate::workers::Workers;
@@ -122,6 +123,21 @@ impl Table {
         }
     }
 
+    /// Returns the rows whose ids were not found, piece by piece.
+    fn look_up_all<I: Id>(
+        &self,
+        workers: &Workers,
+        id: impl Fn(usize) -> I + Sync,
+        rows: Range<usize>,
+        codes: &mut [u32],
+    ) -> Result<Vec<Vec<usize>>> {
+        let pieces = rows.clone().step_by(PIECE).zip(codes[rows.clone()].chunks_mut(PIECE));
+        workers.map(8 * rows.len(), pieces, |(first, codes)| {
+            self.look_up(|row| id(first + row), codes);
+            Ok((first..).zip(codes).filter(|(_, code)| **code == NEW).map(|(row, _)| row).collect())
+        })
+    }
+
     #[cold]
     fn grow(&mut self) {
         let larger = vec![Slot::default(); 2 * self.slots.len()];
@@ -174,38 +190,37 @@ impl Table {
     }
 }
 
-/// Gives each row the code of its `id`, and returns each code's first row.
+/// Gives each row the code of its id, and returns each code's first row.
+/// The rows come in `chunks`, each with its length and a function from a place in it to the id there.
 pub fn factorize<I: Id>(
     workers: &Workers,
-    id: impl Fn(usize) -> I + Sync,
+    chunks: impl IntoIterator<Item = (usize, impl Fn(usize) -> I + Sync)>,
     codes: &mut [u32],
 ) -> Result<Vec<usize>> {
     let slots = vec![Slot::default(); 256];
     let mut table = Table { hasher: Default::default(), slots, bytes: Vec::new(), firsts: Vec::new() };
     let (mut start, mut is_settled) = (0, false);
-    while start < codes.len() {
-        workers.poll()?;
-        let (end, known) = (codes.len().min(start + start.clamp(PIECE, WAVE)), table.firsts.len() as u32);
-        if is_settled {
-            let pieces = (start..).step_by(PIECE).zip(codes[start..end].chunks_mut(PIECE));
-            let missed = workers.map(8 * (end - start), pieces, |(first, codes)| {
-                table.look_up(|row| id(first + row), codes);
-                Ok((first..)
-                    .zip(codes)
-                    .filter(|(_, code)| **code == NEW)
-                    .map(|(row, _)| row)
-                    .collect::<Vec<_>>())
-            })?;
-            table.enter_all(&id, missed.iter().flatten().copied(), codes);
-        } else {
-            table.enter_all(&id, start..end, codes);
+    for (length, id) in chunks {
+        let first = start;
+        let id = |row| id(row - first);
+        while start < first + length {
+            workers.poll()?;
+            let (rows, known) =
+                (start..(first + length).min(start + start.clamp(PIECE, WAVE)), table.firsts.len());
+            if is_settled {
+                let missed = table.look_up_all(workers, id, rows.clone(), codes)?;
+                table.enter_all(id, missed.iter().flatten().copied(), codes);
+            } else {
+                table.enter_all(id, rows.clone(), codes);
+            }
+            if table.firsts.len() > MOST_IDS {
+                return Err(Error::Invalid(format!("there are more than {MOST_IDS} distinct ids")));
+            }
+            // Ids that come in bursts, as sessions do, would be looked up in vain.
+            is_settled =
+                3 * codes[rows.clone()].iter().filter(|&&code| code >= known as u32).count() < rows.len();
+            start = rows.end;
         }
-        // Ids that come in bursts, as sessions do, would be looked up in vain.
-        is_settled = 3 * codes[start..end].iter().filter(|&&code| code >= known).count() < end - start;
-        if table.firsts.len() > MOST_IDS {
-            return Err(Error::Invalid(format!("there are more than {MOST_IDS} distinct ids")));
-        }
-        start = end;
     }
     Ok(table.firsts)
 }
@@ -215,7 +230,7 @@ pub fn factorize_numbers(workers: &Workers, ids: &[i64], codes: &mut [u32]) -> R
     let ends = workers.map(ids.len() / 2, ids.chunks(WAVE), |ids| Ok(extremes(ids)))?;
     let [low, high] = extremes(ends.as_flattened());
     if high.abs_diff(low) >= 4 * ids.len() as u64 {
-        return factorize(workers, |row| ids[row], codes);
+        return factorize(workers, [(ids.len(), |row| ids[row])], codes);
     }
     // Slots hold the code plus one, so that untouched pages mean "not seen".
     let (mut slots, mut firsts) = (vec![0; high.abs_diff(low) as usize + 1], Vec::new());
@@ -282,8 +297,12 @@ mod tests {
         let ids: Vec<_> =
             (0..24).flat_map(|length| (0..=length).map(move |mark| marked(length, mark))).collect();
         let mut codes = vec![0; 3 * PIECE];
-        let firsts =
-            factorize(&Workers::serial(), |row| Colliding(&ids[row % ids.len()]), &mut codes).unwrap();
+        let firsts = factorize(
+            &Workers::serial(),
+            [(codes.len(), |row: usize| Colliding(&ids[row % ids.len()]))],
+            &mut codes,
+        )
+        .unwrap();
         assert!(firsts.into_iter().eq(0..ids.len()));
         assert!(codes.iter().enumerate().all(|(row, &code)| code as usize == row % ids.len()));
     }
