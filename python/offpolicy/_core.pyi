@@ -19,6 +19,8 @@ _Sums: TypeAlias = tuple[
     int,
     list[tuple[list[int], list[int], list[_Instruction]]],
 ]
+#: A plan, its moments, the design's weightings and cells, and the numbers of `Plan.estimates`.
+_Estimated: TypeAlias = tuple[Plan, Floats, Sequence[Any], Sequence[Any], Floats]
 _Operand: TypeAlias = Expr | float
 _Named: TypeAlias = tuple[str, float, float]
 _Pair: TypeAlias = tuple[Floats, Floats]
@@ -198,24 +200,10 @@ def assess(plan: Plan, lines: Floats, weightings: Sequence[Any]) -> tuple[Floats
     By segment and weighting.
     """
 
-def normality(
-    plan: Plan,
-    lines: Floats,
-    weightings: Sequence[Any],
-    cells: Sequence[Any],
-    numbers: Floats,
-    measured: Floats | None = None,
-) -> NDArray[np.int8]:
-    """By segment and cell. `numbers` is from `Plan.estimates`, and `measured` from `weight_spread`."""
+def normality(estimated: _Estimated, measured: Floats | None = None) -> NDArray[np.int8]:
+    """By segment and cell. `measured` is from `weight_spread`."""
 
-def verdicts(
-    plan: Plan,
-    lines: Floats,
-    weightings: Sequence[Any],
-    cells: Sequence[Any],
-    numbers: Floats,
-    reliable: Flags,
-) -> tuple[Floats, Flags]:
+def verdicts(estimated: _Estimated, reliable: Flags) -> tuple[Floats, Flags]:
     """By segment and cell: the limits of its value; whether it keeps to them, and whether it is reliable."""
 
 def get_threads() -> int: ...

@@ -139,7 +139,7 @@ class Designer:
     def arm(self, estimator: Estimator, policy: Any, metric: str, key: dict[str, Any]) -> Arm:
         arm = None
         for reward in self.reader.log.metrics[metric]:
-            s = self._scores.get((policy, reward)) or self.scores(policy, reward)
+            s = self.scores(policy, reward)
             s.picks.clear()
             formula, weighting = estimator.formula(s), self._weighting(s, estimator, key)
             if arm is None:

@@ -44,7 +44,9 @@ class Intervals:
     def compute(self, kind: str | None, resamples: int) -> None:
         self._kind, is_normal = kind, kind in ("auto", "normal")
         errors = _core.normal_quantile(1 - self.delta / 2) if is_normal else None
-        numbers = self.numbers = self.moments.core.estimates(self.moments.lines, errors)
+        core, lines = self.moments.core, self.moments.lines
+        numbers = self.numbers = core.estimates(lines, errors)
+        self.estimated = core, lines, self.design.weightings, self.design.cells, numbers
         self.value, self.low, self.high = numbers[0], numbers[1], numbers[2]
         self.method = np.empty(self.value.shape, np.int8)
         self.method.fill(NORMAL if is_normal else NONE)
@@ -83,10 +85,9 @@ class Intervals:
 
         Further ones settle the cells that it leaves open.
         """
-        known = self.moments.core, self.moments.lines, self.design.weightings, self.design.cells, self.numbers
-        found = _core.normality(*known)
+        found = _core.normality(self.estimated)
         if np.count_nonzero(found == _NEEDS_WEIGHT_SPREAD):
-            found = _core.normality(*known, self.passes.weight_spread(self.weights.value))
+            found = _core.normality(self.estimated, self.passes.weight_spread(self.weights.value))
         if np.count_nonzero(is_open := found == _NEEDS_POWER_SUMS):
             cells = np.flatnonzero(is_open.any(0))
             if (sums := self.passes.power_sums(cells.tolist(), is_open.any(1))) is not None:

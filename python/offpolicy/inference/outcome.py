@@ -51,10 +51,8 @@ class Outcome:
         self.growth = None if design.cells[0].is_value else found.growth()
         self.design, self.segments, self.weights = design, segments, weights
         self.keys = [cell.key for cell in design.cells]
-        self.numbers, self.method, moments = found.numbers[:4], found.method, found.moments
-        self._limits, flags = _core.verdicts(
-            moments.core, moments.lines, design.weightings, design.cells, self.numbers, weights.reliable
-        )
+        self.numbers, self.method = found.numbers[:4], found.method
+        self._limits, flags = _core.verdicts(found.estimated, weights.reliable)
         self._in_range, self.reliable = flags[0], flags[1]
 
     def estimate(self, segment: int, index: int) -> Estimate:

@@ -111,10 +111,7 @@ def to_numbers(values: Values, decimal: str | None = None) -> Array | None:
         if values.dtype.kind not in "biuf":
             return None
         values = values.view(np.int8) if values.dtype.kind == "b" else values.astype(np.float64)
-    flags = values.flags
-    in_place = flags.aligned and (
-        flags.c_contiguous or (values.dtype == np.float64 and values.strides[0] >= 0)
-    )
+    in_place = values.dtype == np.float64 and values.flags.aligned and values.strides[0] >= 0
     return values if in_place else contiguous(values)
 
 

@@ -50,52 +50,52 @@ pub fn assess<'py>(
     Ok((layered(py, views.len(), &numbers), layered(py, views.len(), &flags)))
 }
 
+/// A plan, its moments, the design's weightings and cells, and the numbers of `Plan.estimates`.
+#[derive(FromPyObject)]
+pub struct Estimated<'py>(
+    Bound<'py, Plan>,
+    In<'py>,
+    #[pyo3(from_py_with = weightings_of)] Vec<Weighting>,
+    #[pyo3(from_py_with = cells_of)] Vec<Cell>,
+    In<'py>,
+);
+
+/// The five numbers of the estimate at this place, counted by segment and cell.
+fn numbers_at(layers: &[f64], place: usize) -> [f64; 5] {
+    std::array::from_fn(|layer| layers[layer * layers.len() / 5 + place])
+}
+
 #[pyfunction]
-#[pyo3(signature = (plan, lines, weightings, cells, numbers, measured=None))]
-pub fn normality<'py>(
-    plan: &Plan,
-    lines: In,
-    weightings: &Bound<PyAny>,
-    cells: &Bound<'py, PyAny>,
-    numbers: In,
-    measured: Option<In>,
-) -> PyResult<Bound<'py, PyArray2<i8>>> {
-    let (py, views, weightings, cells) =
-        (cells.py(), plan.views(&lines)?, weightings_of(weightings)?, cells_of(cells)?);
-    let (numbers, count) = (numbers.as_slice()?, views.len() * cells.len());
+#[pyo3(signature = (estimated, measured=None))]
+pub fn normality<'py>(estimated: Estimated<'py>, measured: Option<In>) -> PyResult<Bound<'py, PyArray2<i8>>> {
+    let Estimated(plan, lines, weightings, cells, numbers) = estimated;
+    let (views, numbers) = (plan.get().views(&lines)?, numbers.as_slice()?);
     let measured = measured.as_ref().map(records).transpose()?;
-    let mut found = Vec::with_capacity(count);
+    let mut found = Vec::with_capacity(views.len() * cells.len());
     for (segment, moments) in views.iter().enumerate() {
         let weights: Vec<_> = weightings.iter().map(|own| Weights::new(own, moments)).collect();
+        let measured = measured.map(|all| &all[segment * weights.len()..]);
         for cell in &cells {
-            let [value, standard_error, concentration] =
-                [0, 3, 4].map(|layer| numbers[layer * count + found.len()]);
-            let measured = measured.map(|all| &all[segment * weights.len()..]);
-            found
-                .push(cell.normality(Estimate { value, standard_error, concentration }, &weights, measured)
-                    as i8);
+            let [value, _, _, standard_error, concentration] = numbers_at(numbers, found.len());
+            let estimate = Estimate { value, standard_error, concentration };
+            found.push(cell.normality(estimate, &weights, measured) as i8);
         }
     }
-    Ok(shaped(py, [views.len(), cells.len()], found))
+    Ok(shaped(plan.py(), [views.len(), cells.len()], found))
 }
 
 #[pyfunction]
 pub fn verdicts<'py>(
-    plan: &Plan,
-    lines: In,
-    weightings: &Bound<PyAny>,
-    cells: &Bound<'py, PyAny>,
-    numbers: In,
+    estimated: Estimated<'py>,
     reliable: PyReadonlyArray2<bool>,
 ) -> PyResult<(Layers<'py>, Layers<'py, bool>)> {
-    let (py, views, weightings, cells) =
-        (cells.py(), plan.views(&lines)?, weightings_of(weightings)?, cells_of(cells)?);
-    let (numbers, count) = (numbers.as_slice()?, views.len() * cells.len());
+    let Estimated(plan, lines, weightings, cells, numbers) = estimated;
+    let (py, views, numbers) = (plan.py(), plan.get().views(&lines)?, numbers.as_slice()?);
     let segments = views.iter().zip(reliable.as_slice()?.chunks(weightings.len()));
     let (limits, flags): (Vec<_>, Vec<_>) = iproduct!(segments, &cells)
         .enumerate()
         .map(|(place, ((moments, reliable), cell))| {
-            let [value, low, high] = [0, 1, 2].map(|layer| numbers[layer * count + place]);
+            let [value, low, high, ..] = numbers_at(numbers, place);
             let limits = cell.limits(&weightings, moments);
             let in_range = is_within(value, limits);
             (limits, [in_range, in_range && low != high && cell.weightings.iter().all(|&own| reliable[own])])
