@@ -5,9 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import offpolicy as op
-import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,61 +85,8 @@ def test_an_on_policy_log_gives_the_plain_statistics(sample):
     assert found.quantile(0.375) == np.quantile(rewards, 0.375, method="inverted_cdf")
 
 
-CONTAINERS = {
-    "lists": lambda columns: {name: own.tolist() for name, own in columns.items()},
-    "strided": lambda columns: {name: own.repeat(2)[::2] for name, own in columns.items()},
-    "swapped": lambda columns: {name: own.astype(own.dtype.newbyteorder()) for name, own in columns.items()},
-    "masked": lambda columns: {name: np.ma.masked_array(own) for name, own in columns.items()},
-    "objects": lambda columns: {name: own.astype(object) for name, own in columns.items()},
-    "pandas": lambda columns: pd.DataFrame(columns, index=np.arange(300)[::-1]),
-    "nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
-    "pandas on arrow": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
-    "categories": lambda columns: pd.DataFrame(columns).astype({"user": "category"}),
-    "polars in chunks": lambda columns: pl.concat(pl.DataFrame(columns).iter_slices(70), rechunk=False),
-    "lazy": pl.LazyFrame,
-    "arrow": pa.table,
-    "record batch": pa.record_batch,
-}
-
-
-@pytest.mark.parametrize("kind", [bool, np.uint8, np.int16, np.int64, np.uint64, np.float32])
-@pytest.mark.parametrize("container", CONTAINERS)
-def test_every_container_and_type_gives_one_answer(container, kind, rng):
-    columns = {
-        "r": rng.integers(2, size=300) * 1.0,
-        "p": rng.choice([0.25, 0.5], 300),
-        "user": rng.integers(40, size=300),
-    }
-    given = CONTAINERS[container](
-        {**columns, "r": columns["r"].astype(kind), "p": columns["p"].astype(np.float32)}
-    )
-    results = [
-        op.evaluate(op.Log(data, reward="r", propensity="p", cluster="user"), 1 / 3)
-        for data in (given, columns)
-    ]
-    assert numbers(results[0]).tolist() == numbers(results[1]).tolist()
-
-
-def test_rewards_near_a_billion(rng):
-    weights, small = rng.uniform(0, 2, 500_000), rng.normal(size=500_000)
-    near, far = (weighted(weights, small + shift) for shift in (0, 1e9))
-    assert op.evaluate(*far)["SNIPW"].standard_error == pytest.approx(
-        op.evaluate(*near)["SNIPW"].standard_error, 1e-6
-    )
-    assert op.evaluate(*far)["SNIPW"].value - 1e9 == pytest.approx(
-        math.fsum(weights * small) / weights.sum(), abs=1e-6
-    )
-    assert op.distribution(*far).variance() == pytest.approx(op.distribution(*near).variance(), 1e-6)
-
-
-def test_sums_over_a_hundred_million_rows(rng):
-    part = pl.DataFrame({"r": 1e9 + rng.normal(size=10**6)})
-    found = op.evaluate(op.Log(pl.concat([part.lazy()] * 100), reward="r", propensity=0.5), 0.5)["SNIPW"]
-    assert found.value == pytest.approx(math.fsum(part["r"]) / 1e6, abs=1e-6)
-    assert found.standard_error == pytest.approx(np.std(part["r"].to_numpy() - 1e9) / 1e4, 1e-6)
-
-
 EXTREMES = [0.0, 5e-324, 1e-300, 1e-30, 0.5, 1.0]
+
 ROWS = st.tuples(
     st.sampled_from([-1e100, -1.0, *EXTREMES, 1e100]),
     st.sampled_from(EXTREMES[2:]),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,27 +13,24 @@ from ..sources import Batch, Field
 from ..sources.ids import Index, as_numbers, concatenate, distinct, factorize
 from .expr import Input
 
-if TYPE_CHECKING:
-    from .reader import Reader
-
 
 class Segments:
     """The distinct values of the `by` columns, sorted, and each row's place among them."""
 
-    def __init__(self, reader: Reader, fields: tuple[Field, ...]) -> None:
+    def __init__(self, fields: tuple[Field, ...], reduce: Callable[..., Any], are_text: bool) -> None:
+        """`reduce` makes one pass over the log, as `Reader.reduce` does."""
         self.fields = fields
         numbered = self._numbered = Input(
             lambda batch: _numbered([batch.keys(field, per_episode=True) for field in fields])
         )
-        found = reader.reduce(
+        found = reduce(
             fields,
             lambda batch, _: numbered(batch)[1],
             lambda a, b: _numbered(list(map(concatenate, a, b)))[1],
-            grouped=False,
         )
         self._indices = [Index(distinct(column)) for column in found]
         columns = [
-            np.fromiter(_labels(index, reader.log.source.untyped), object)[index.find(column)]
+            np.fromiter(_labels(index, are_text), object)[index.find(column)]
             for index, column in zip(self._indices, found, strict=True)
         ]
         labels = list(zip(*columns, strict=True)) if len(fields) > 1 else columns[0].tolist()

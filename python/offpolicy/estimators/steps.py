@@ -14,7 +14,7 @@ from ..engine.expr import (
     finite,
     spread,
 )
-from ..engine.reader import Reader
+from ..reader import Reader
 from ..sources import Field
 
 _LAST = float(2**53)

@@ -10,12 +10,12 @@ from ..engine.expr import (
     Expr,
     constant,
 )
-from ..engine.reader import Reader
 from ..errors import InputError, number_in
 from ..log import ALMOST_ONE
 from ..models import EstimatedPropensity
 from ..policies import Policy
 from ..policies.weights import LOGGER, Weights
+from ..reader import Reader
 from .steps import Steps
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from .._types import Range
 from ..engine.expr import Expr
 from ..engine.plan import Plan
-from ..engine.reader import Reader
 from ..errors import InputError
 from ..estimators import Estimator, Scores
 from ..estimators.scores import EXACT_STEPS, Basis
 from ..estimators.target import Target
 from ..log import Log
 from ..policies import Policy, as_policy
+from ..reader import Reader
 from .ranges import declared_range
 
 #: The largest weights kept, for their share and their tail index.

@@ -6,8 +6,8 @@ import math
 from typing import NamedTuple
 
 from .._types import Range
-from ..engine.reader import Reader
 from ..log import Log, Reward
+from ..reader import Reader
 
 NO_RANGE = (
     "needs to know the range of returns: pass reward_range or return_range to Log. "

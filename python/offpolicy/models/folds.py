@@ -11,8 +11,8 @@ import numpy as np
 from .._types import Array, Floats, Indices
 from ..engine.expr import Expr
 from ..engine.plan import checker, values
-from ..engine.reader import Reader
 from ..errors import InputError, whole_number
+from ..reader import Reader
 from ..sources import Batch, Field
 from ..sources.source import Piece
 from ..sources.values import to_series

@@ -10,11 +10,11 @@ from .. import _core
 from .._types import Array, Column, Floats, Indices
 from ..engine.expr import STEP, Expr, Input, column, field_column, finite, matrix
 from ..engine.layout import Layout, Structure
-from ..engine.reader import Reader
 from ..errors import InputError
 from ..log import Log
 from ..policies.base import CHUNK_ENTRIES, Chooser, Policy
 from ..policies.dense import Dense, columns_of, dense_input, logged_places, pick, unknown_action
+from ..reader import Reader
 from ..sources import Batch, Field
 from . import learners
 from .features import Features

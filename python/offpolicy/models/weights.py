@@ -9,9 +9,9 @@ import numpy as np
 
 from .._types import Floats
 from ..engine.expr import Expr, column
-from ..engine.reader import Reader
 from ..errors import InputError, number_in
 from ..policies.base import CHUNK_ENTRIES, Policy
+from ..reader import Reader
 from ..sources import Batch, Field
 from . import learners
 from .features import Features

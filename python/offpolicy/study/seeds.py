@@ -16,12 +16,12 @@ from ..describe import contents, describe
 from ..engine.expr import Expr
 from ..engine.layout import Layout
 from ..engine.plan import checker, values
-from ..engine.reader import Reader
 from ..errors import InputError, within_limit
 from ..estimators import Estimator, Scores
 from ..estimators.target import Target
 from ..log import Log
 from ..policies import as_policy
+from ..reader import Reader
 from ..sources import Batch, Field, MemorySource
 from ..sources.source import Piece
 from .spaces import Sampler, draw, fits_models, varies

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from ..engine.reader import Reader
 from ..errors import InputError, number_in, suggestion
 from ..estimators import SNIPW
 from ..inference.design import Designer
 from ..log import Log
 from ..policies.weights import LOGGER
+from ..reader import Reader
 from ..sources import Field
 
 

@@ -15,7 +15,7 @@ from offpolicy import estimators as est
 
 def entries(name):
     cases = json.loads(
-        gzip.decompress((Path(__file__).parent / "reference" / f"{name}.json.gz").read_bytes())
+        gzip.decompress((Path(__file__).parents[1] / "reference" / f"{name}.json.gz").read_bytes())
     )["cases"]
     found = [
         pytest.param(

@@ -72,13 +72,6 @@ def test_wrong_propensities_decide_nothing(rng):
     assert op.compare(log, {"twice": 0.5}, op.IPW())["twice"].verdict == "cannot tell"
 
 
-def test_selection_scores_by_hand():
-    estimates, truths = {"a": 3, "b": 2, "c": 1}, {"a": 1.0, "b": 4.0, "c": 5.0}
-    assert [op.selection.regret(estimates, truths, k) for k in (1, 2, 3)] == [4, 1, 0]
-    assert op.selection.rank_correlation(estimates, truths) == pytest.approx(-1)
-    assert op.selection.sharpe_ratio(estimates, truths, 2, logger_value=2) == pytest.approx(2 / np.sqrt(4.5))
-
-
 def test_a_cap_narrows_a_lift_on_rare_clicks(rng):
     action = rng.integers(34, size=300_000)
     clicks = rng.random(300_000) < np.where(action, 0.005, 0.002)

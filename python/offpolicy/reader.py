@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._cached import cached_property
-from .._types import Codes, Floats
-from ..errors import BadRows, InputError, seed_from, within_limit
-from ..sources import Batch, Field
-from ..sources.ids import Index, concatenate, distinct, factorize
-from ..sources.source import Merge, T
-from .expr import Expr, Input
-from .layout import Layout, Structure
-from .plan import Moments, Plan, checker
-from .segments import Segments
-
-if TYPE_CHECKING:
-    from ..log import Log
+from . import _core
+from ._cached import cached_property
+from ._types import Codes, Floats
+from .engine.expr import Expr, Input
+from .engine.layout import Layout, Structure
+from .engine.plan import Moments, Plan, checker
+from .engine.segments import Segments
+from .errors import BadRows, InputError, seed_from, within_limit
+from .log import Log
+from .sources import Batch, Field
+from .sources.ids import Index, concatenate, distinct, factorize
+from .sources.source import Merge, T
 
 MOST_SUMS = 2**28
 
@@ -80,7 +79,8 @@ class Reader:
                 _Screen(plan, log.structure, by_fields), [*plan.fields, *by_fields, *log.structure.fields]
             )
         if by_fields:
-            self.segments, self._layout = Segments(self, by_fields), None
+            self.segments = Segments(by_fields, partial(self.reduce, grouped=False), log.source.untyped)
+            self._layout = None
 
     @cached_property
     def seed(self) -> int:

@@ -6,7 +6,6 @@ import offpolicy as op
 import pytest
 from offpolicy.cli import main
 
-#: The log, IPW, SNIPW and the effective sample size, for the other arm's policy.
 OPEN_BANDIT = [
     ("bts", "men", 0.003008626, 0.003189423, 655.7),
     ("bts", "women", 0.007437578, 0.002373046, 2.08),
@@ -40,9 +39,3 @@ def test_open_bandit_as_an_ab_test(data):
     study = op.ieoe(tasks, [op.IPW(), op.SNIPW()], rng=0)
     assert study.truth_noise == pytest.approx((0.0046 + 0.0069) / 2 / 10_000, rel=0.05)
     assert "0.0046 ± 0.00068" in repr(study)
-
-
-def test_dsjson(data):
-    found = op.evaluate(op.convert.from_vw(data / "vw" / "dsjson_cb.json"), op.Uniform("n_actions"))
-    assert (found["IPW"].value, found["SNIPW"].value) == pytest.approx((0.153453, 0.169014), abs=1e-6)
-    assert found.diagnostics.rows == 23

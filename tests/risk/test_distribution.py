@@ -1,5 +1,6 @@
 """The weighted CDF, its statistics and their bootstrap."""
 
+import math
 import pickle
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from logs import POLICY, frame, log_of, weighted
 from numpy.testing import assert_allclose
 from offpolicy.risk import Functional, ProbabilityBelow, Spectral, streamed
+from pytest import approx
 from scipy import stats
 
 STATISTICS = [
@@ -20,6 +22,7 @@ STATISTICS = [
     op.CVaR(0.2, "upper"),
     op.Entropy(),
 ]
+
 RETURNS = {
     "normal": lambda rng, n: rng.normal(size=n),
     "sorted": lambda rng, n: np.sort(rng.random(n)),
@@ -143,3 +146,21 @@ def test_results_pickle_print_and_convert():
         assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
         assert result.to_polars().shape == result.to_pandas().shape
         assert result._repr_html_().startswith("<table>")
+
+
+def test_the_cdf_is_exact():
+    found = op.distribution(*weighted(np.ones(4), [1, 2, 3, 4]))
+    assert (found.cdf(0.5), found.cdf(1), found.mean(), found.cvar(0.5), found.cvar(0.5, "upper")) == (
+        0,
+        0.25,
+        2.5,
+        1.5,
+        3.5,
+    )
+
+
+@pytest.mark.parametrize("repeats", [1, 7, 1000])
+def test_the_boundary_atom_counts_in_part_and_ties_merge(repeats):
+    found = op.distribution(*weighted(np.ones(4 * repeats), np.tile([0, 1, 2, 3], repeats)))
+    assert (found.cvar(0.3), found.entropy(), found.quantile(0.5)) == approx((1 / 6, math.log(4), 1))
+    np.testing.assert_allclose(found.pmf(), [[0, 1, 2, 3], [0.25] * 4])

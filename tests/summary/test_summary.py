@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 DATA = frame(6000)
 FOUR = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.25)]
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 def ranged(data, **options):
