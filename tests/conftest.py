@@ -26,11 +26,17 @@ def rng():
 @pytest.fixture
 def small_batches(monkeypatch):
     """Makes every file and lazy frame stream, in many batches and buckets."""
-    from offpolicy.sources import stream
-
-    monkeypatch.setattr(stream, "WHOLE_ROWS", 10)
-    monkeypatch.setattr(stream, "BATCH_ROWS", 257)
+    monkeypatch.setattr("offpolicy.sources.stream.WHOLE_ROWS", 10)
+    monkeypatch.setattr("offpolicy.sources.frames.BATCH_ROWS", 257)
     monkeypatch.setattr("offpolicy.sources.spool.BUCKET_ROWS", 500)
+
+
+@pytest.fixture(params=["whole", "streamed"])
+def either_way(request, monkeypatch):
+    """Runs a test on files that are read whole, and again with even the shortest streamed."""
+    if request.param == "streamed":
+        request.getfixturevalue("small_batches")
+        monkeypatch.setattr("offpolicy.sources.stream.WHOLE_ROWS", 0)
 
 
 @pytest.fixture(autouse=True)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, one_of
 from .log import Log
-from .sources import Field, Files, Source
+from .sources import Field, Files, open_source
+from .sources.derived import FilteredSource
 
 
 def _require(feedback: Mapping[str, Any], keys: tuple[str, ...], origin: str) -> None:
@@ -53,14 +54,17 @@ def slot_probabilities(cascade: Any) -> Any:
 
 
 def from_scope_rl(dataset: Mapping[str, Any], **options: Any) -> Log:
-    """SCOPE-RL's `logged_dataset`. Reshape its `input_dict` arrays to (episodes, steps, actions)."""
+    """SCOPE-RL's `logged_dataset`. Reshape its `input_dict` arrays to (episodes, steps, actions).
+
+    An episode ends with its first step that is `done`.
+    """
     _require(dataset, ("reward", "action", "pscore", "step_per_trajectory"), "SCOPE-RL logged_dataset")
 
     def episodes(key: str) -> Any:
         values = np.asarray(dataset[key])
         return values.reshape(-1, dataset["step_per_trajectory"], *values.shape[1:])
 
-    given = {
+    given: dict[str, Any] = {
         "action": episodes("action"),
         "context": None if dataset.get("state") is None else episodes("state"),
     }
@@ -69,29 +73,31 @@ def from_scope_rl(dataset: Mapping[str, Any], **options: Any) -> Log:
         given["density"] = density.prod(2) if density.ndim == 3 else density
     else:
         given["propensity"] = episodes("pscore")
-    return Log(reward=episodes("reward"), **given | options)
+    rewards = episodes("reward")
+    if dataset.get("done") is None or not episodes("done")[:, :-1].any():
+        return Log(reward=rewards, **given | options)
+    is_done = episodes("done") != 0
+    is_live = Field(is_done.cumsum(1) - is_done == 0, "done")
+    live_steps = FilteredSource(open_source(None, is_live), [is_live], lambda batch: batch.raw(is_live))
+    given["episode"] = np.indices(rewards.shape)[0]
+    given["horizon"] = rewards.shape[1]
+    return Log(live_steps, reward=rewards, **given | options)
 
 
 def from_vw(path: Any, *, format: str | None = None, **options: Any) -> Log:
-    """Vowpal Wabbit's text (`format="vw"`) or `"dsjson"` logs; by default, from the suffix.
+    """Vowpal Wabbit's contextual-bandit, CCB, slates or continuous labels, as text or JSON.
 
-    The reward is minus the cost. `Uniform("n_actions")` is the uniform policy, where the log lists the
-    actions.
+    The reward is minus the cost, and slots are the steps of an episode. `Uniform("n_actions")` is the uniform
+    policy, where the log lists the actions.
+
+    Args:
+        path: As for `Files`.
+        format: `"vw"` for text or `"dsjson"` for JSON; by default, from the suffix. See `Files` for more.
+        options: For `Log`.
     """
-    format = format or (
-        "dsjson" if "json" in str(path).rpartition("/")[2].partition(".")[2].lower() else "vw"
-    )
-    given: dict[str, Any] = {"reward": "reward", "propensity": "propensity", "action": "action"}
-    log = Log(Files(path, format=format), **given | options)
-    weights = dropping_weights(log.source) if format == "dsjson" and "sample_weight" not in options else None
-    return log if weights is None else Log(log.source, **given | options, sample_weight=weights)
-
-
-def dropping_weights(source: Source) -> str | None:
-    """A dsjson log's sample weights. They cost the guarantee, so only if some events were dropped."""
-    field = Field("sample_weight", "sample_weight")
-    return (
-        field.column
-        if source.reduce([field], (), lambda batch: bool((batch.numbers(field) != 1).any()), max)
-        else None
-    )
+    one_of("format", format, [None, "vw", "vw-lines", "vw-blocks", "dsjson"])
+    suffixes = str(path).rpartition("/")[2].partition(".")[2]
+    format = format or ("dsjson" if "json" in suffixes.lower() else "vw")
+    source = open_source(Files(path, format=format), Field("reward", "reward"))
+    given: dict[str, Any] = dict(source.roles)
+    return Log(source, **given | options)

@@ -15,8 +15,12 @@ from .engine.layout import Layout, Structure
 from .engine.plan import checker
 from .errors import InputError, number_in, one_of, pair, whole_number
 from .sources import Batch, Field, MemorySource, open_source
-from .sources.filtered import FilteredSource
-from .sources.ids import Index
+from .sources.derived import FilteredSource
+from .sources.field import parts_of
+from .sources.ids import Index, action_ids
+from .sources.naming import action_field, as_name, fields_for
+from .sources.source import NO_ORDER
+from .sources.steps import ROW_AS_EPISODE, StepsSource, holds_lists
 
 #: Logs in memory up to this long are checked at once. Longer ones are checked by the pass that reads them.
 _CHECKED_AT_ONCE = 1 << 17
@@ -68,18 +72,19 @@ class Log(HoldsClosures):
 
     Args:
         data: A mapping of arrays; a pandas, Polars, Arrow, Spark or Dask frame; a path, glob or `Files`.
-        reward: The reward. Shape (episodes, steps) makes episodes of one length. A list of columns, or a
-            mapping from names to columns and `Ratio`s, gives several metrics.
+        reward: The reward. Shape (episodes, steps), or a list in each cell, makes episodes. A list of
+            columns, or a mapping from names to columns and `Ratio`s, gives several metrics.
         propensity: The logger's probability of the logged action: a column, a number, a policy object
             or an `EstimatedPropensity`.
         log_propensity: Its natural logarithm, instead.
         density: The logger's density at a continuous action, instead. It may exceed 1.
-        action: The logged action's id: a number, text, date or UUID.
-        actions: The ids in the column order of dense inputs. Without it they need ids 0…K−1.
+        action: The logged action's id: a number, text, date or UUID. It may have several columns.
+        actions: The ids in the column order of dense inputs, as tuples if they have several columns.
+            Without it they need ids 0…K−1.
         position: The slot in which the action was shown.
         context: Features for models: columns, or one array. Text is categorical.
         episode: One or more columns that identify the episode.
-        step: Orders an episode's rows; by default, the stored order.
+        step: Orders an episode's rows; by default, the stored order, if the data promises one.
         cluster: What was drawn independently, such as a user, if rows or episodes were not.
         logger: Which of several logging policies wrote the row.
         time: When each episode happened, for `forecast`.
@@ -101,7 +106,7 @@ class Log(HoldsClosures):
         propensity: Column | float | Propensity | None = None,
         log_propensity: Column | None = None,
         density: Column | None = None,
-        action: Column | None = None,
+        action: Column | Sequence[str] | None = None,
         actions: Sequence[Any] | None = None,
         position: Column | None = None,
         context: Column | Sequence[str] | None = None,
@@ -124,14 +129,18 @@ class Log(HoldsClosures):
         self.discount = number_in("discount", discount, 0, 1)
         self.min_propensity = _positive("min_propensity", min_propensity)
         self.max_cluster_size = _positive("max_cluster_size", max_cluster_size)
-        self.metrics = _metrics(reward, reward_range, return_range)
+        self.metrics = _metrics(as_name(reward), reward_range, return_range)
         anchor = next(iter(self.metrics.values()))[0].field
         self.source = open_source(data, anchor)
+        if holds_lists(self.source, anchor):
+            self.source = StepsSource(self.source, anchor)
 
-        self.action, self.position = _field(action, "action"), _field(position, "position")
-        self.logger, self.time = _field(logger, "logger"), _field(time, "time")
-        self.actions = None if actions is None else Index(actions, "actions")
-        self.context = Field.each(context, "context", split=True)
+        self.action = None if action is None else action_field(self.source, action, "action")
+        self.position = _field(position, "position")
+        self.logger = _field(logger, "logger")
+        self.time = _field(time, "time")
+        self.actions = None if actions is None else Index(action_ids(actions), "actions")
+        self.context = fields_for(self.source, context, "context")
         self.structure = self._structure(episode, step, cluster, horizon)
         self.is_continuous = density is not None
         self.propensity = self._propensity(propensity, log_propensity, density)
@@ -140,21 +149,25 @@ class Log(HoldsClosures):
         self._check_now()
 
     def _structure(self, episode: Any, step: Any, cluster: Any, horizon: int | None) -> Structure:
-        steps = self.source.shape[1] if self.source.shape else None
-        if steps is not None and (episode is not None or step is not None):
-            raise InputError(
-                "Rewards of shape (episodes, steps) are episodes already; leave out episode and step."
-            )
+        source = self.source
+        # Once some steps of an array are left out, its episodes no longer have one length.
+        steps = source.shape[1] if source.shape and not isinstance(source, FilteredSource) else None
+        has_lists = isinstance(source, StepsSource)
+        if (steps is not None or has_lists) and (episode is not None or step is not None):
+            form = "with a list in each cell" if has_lists else "of shape (episodes, steps)"
+            raise InputError(f"Rewards {form} are episodes already; leave out episode and step.")
         if step is not None and episode is None:
             raise InputError("step needs episode, to say which rows it orders.")
-        horizon = None if horizon is None else whole_number("horizon", horizon, steps or 1)
+        follows_stored_order = episode is not None and step is None
+        if follows_stored_order and not source.is_ordered:
+            raise InputError(f"Episodes need step= here, to order their rows. {NO_ORDER}")
         return Structure(
-            Field.each(episode, "episode", split=True),
+            (ROW_AS_EPISODE,) if has_lists else fields_for(source, episode, "episode"),
             _field(step, "step"),
-            Field.each(cluster, "cluster", split=True),
+            fields_for(source, cluster, "cluster"),
             steps,
-            horizon,
-            self.time if episode is not None and step is None else None,
+            None if horizon is None else whole_number("horizon", horizon, steps or 1),
+            self.time if follows_stored_order else None,
         )
 
     def _propensity(self, plain: Any, logarithm: Any, density: Any) -> Expr | float | Propensity | None:
@@ -164,6 +177,10 @@ class Log(HoldsClosures):
         if isinstance(given, Propensity) or (given is None and logarithm is None):
             return given
         most = math.inf if self.is_continuous else ALMOST_ONE
+        if type(given) is int and self.source.has(str(given)):
+            raise InputError(
+                f"propensity={given} could be a number or a column. Write {given}.0 or '{given}'."
+            )
         if isinstance(given, (int, float)):
             number_in("propensity", given, self.min_propensity or 0, most)
             self.min_propensity = number_in("propensity", given, 0, most, "(]")
@@ -174,7 +191,7 @@ class Log(HoldsClosures):
         )
         problem += "" if self.is_continuous else " and at most 1"
         if given is None:
-            field = Field(logarithm, "log_propensity")
+            field = Field(as_name(logarithm), "log_propensity")
             return (
                 field_column(field)
                 .checked(math.log(least), 1e-6, field, f"is a logarithm whose probability {problem}")
@@ -205,15 +222,16 @@ class Log(HoldsClosures):
 
     @property
     def checked_inputs(self) -> list[Expr]:
-        others = [own for own in (self.propensity, self.sample_weight) if isinstance(own, Expr)]
+        others = [given for given in (self.propensity, self.sample_weight) if isinstance(given, Expr)]
         return [reward.values for reward in self.rewards] + others
 
     def _check_now(self) -> None:
         plan = checker(self.checked_inputs)
-        numeric, optional = plan.fields, (self.action, self.position, self.logger, self.time)
-        fields = self.fields = [*numeric, *self.structure.fields, *self.context, *filter(None, optional)]
+        numeric = plan.fields
+        optional = parts_of(filter(None, (self.action, self.position, self.logger, self.time)))
+        fields = self.fields = [*numeric, *self.structure.fields, *self.context, *optional]
         self.source.select(fields)
-        for feature, outcome in product(self.context, filter(None, [*numeric, self.action])):
+        for feature, outcome in product(self.context, parts_of(filter(None, [*numeric, self.action]))):
             if feature.name is not None and feature.name == outcome.name and outcome.role != "sample_weight":
                 raise InputError(f"The {outcome} cannot be context, which must be known before the action.")
         if not isinstance(self.source, MemorySource):
@@ -266,17 +284,17 @@ class Log(HoldsClosures):
         return field  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        size = (
-            f"{self.source.batch.rows:,} rows" if isinstance(self.source, MemorySource) else "read on demand"
-        )
+        size = "read on demand"
+        if isinstance(self.source, MemorySource):
+            size = f"{self.source.batch.rows:,} rows"
         kind = "episodes" if self.structure.is_episodic else "bandit rows"
-        return (
-            f"Log({size}; {kind}{' in clusters' * bool(self.structure.cluster)}; {', '.join(self.metrics)})"
-        )
+        if self.structure.cluster:
+            kind += " in clusters"
+        return f"Log({size}; {kind}; {', '.join(self.metrics)})"
 
 
 def _field(spec: Column | None, role: str) -> Field | None:
-    return None if spec is None else Field(spec, role)
+    return None if spec is None else Field(as_name(spec), role)
 
 
 def _positive(name: str, value: float | None) -> float | None:

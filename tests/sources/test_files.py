@@ -24,14 +24,6 @@ WRITERS = {
 CLEAN = "item,click,p,p_new\na,1,0.5,1\nb,1,0.5,0\nc,0,0.25,0.5\nd,1,0.5,0.5\n"
 
 
-@pytest.fixture(params=["whole", "streamed"])
-def either_way(request, monkeypatch):
-    if request.param == "streamed":
-        request.getfixturevalue("small_batches")
-        monkeypatch.setattr("offpolicy.sources.files.WHOLE_BYTES", 0)
-        monkeypatch.setattr("offpolicy.sources.files._COUNTED_BYTES", 0)
-
-
 def result(data, **options):
     log = log_of(data, reward=["r", "click"], **options)
     return numbers(op.evaluate(log, "t", interval="normal", by="country"))
@@ -119,7 +111,7 @@ def test_other_encodings_must_be_named(encoding, tmp_path):
     ("text", "message"),
     [
         (CLEAN + "Total,3,0.9,1\n", "totals row"),
-        (CLEAN + ",3,1.75,2\n", r"'p' must be above 0 and at most 1, but is '1.75' in row 4 \(line 6\)"),
+        (CLEAN + ",3,1.75,2\n", "totals row: its 'click' of 3"),
         (
             CLEAN.replace("b,1", "b,"),
             r"'click' must be a finite number, but is missing in row 1 \(line 3\) of .*log",
@@ -231,11 +223,8 @@ def test_the_peers_dictionaries():
 
 @pytest.mark.filterwarnings("ignore::offpolicy.ReliabilityWarning")
 @pytest.mark.parametrize("options", [{}, {"cluster": "user"}])
-@pytest.mark.parametrize("last, has_room", [("0.5", True), ("0.5", False), ("50%", True)])
-def test_later_passes_over_text_read_the_same_numbers(
-    last, has_room, options, tmp_path, small_batches, monkeypatch
-):
-    monkeypatch.setattr("offpolicy.sources.stream.has_room", lambda size: has_room)
+@pytest.mark.parametrize("last", ["0.5", "50%"])
+def test_later_passes_over_text_read_the_same_numbers(last, options, tmp_path, small_batches):
     rewards = [*np.round(np.linspace(0, 1, 999), 2).tolist(), 0.5]
     data = pl.DataFrame({"r": rewards, "p": 0.5, "t": [0.25, 0.75] * 500, "user": np.arange(1000) % 97})
     data.with_columns(r=pl.Series([*map(str, rewards[:-1]), last])).write_csv(tmp_path / "log.csv")
@@ -291,13 +280,6 @@ def test_later_passes_need_no_disk(tmp_path, small_batches, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
     log = log_of(written(tmp_path / "log.csv"))
     assert [ipw(log), ipw(log), ipw(log)] == pytest.approx([ipw(log_of(DATA))] * 3)
-
-
-def test_a_lazy_frame_is_read_again_for_each_call(tmp_path, small_batches):
-    log = log_of(pl.scan_csv(written(tmp_path / "log.csv"), infer_schema=False))
-    before = op.distribution(log, "t", normalize=False).mean()
-    written(tmp_path / "log.csv", 2 * DATA["r"])
-    assert ipw(log) == pytest.approx(2 * before)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

@@ -13,11 +13,11 @@ from ..errors import InputError, one_of
 from ..log import Log, Ratio
 from ..models import Predictions
 from ..policies import Deterministic, PolicyTable, Uniform
-from ..sources import Files
+from ..sources import Field, Files, open_source
+from ..sources.files.formats import compression_of, format_of
 
 Interval = Literal["auto", "normal", "bootstrap", "guaranteed", "anytime", "cressie-read", "none"]
 Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".arrow", ".feather")
 _PLAIN = (
     "IPW",
     "SNIPW",
@@ -41,7 +41,8 @@ class LogOptions:
         reward: The reward column. Repeat it for more metrics; A/B is the ratio of two columns.
         propensity: The column of the logger's probability of the logged action, or one number.
         log_propensity: The column of its natural logarithm, instead.
-        action: The action column. Policy tables and models need it.
+        density: The column of its density at a continuous action, instead.
+        action: The action column. Policy tables and models need it. Repeat it for an action of several.
         position: The column of the slot in which the action was shown.
         context: A feature column for models. Repeat it for more.
         episode: The column that identifies an episode.
@@ -56,15 +57,17 @@ class LogOptions:
         max_cluster_size: The most episodes that a cluster can hold.
         skip_bad_rows: Leave out bad rows and count them, rather than stop.
         input_format: By default, from the files' suffix.
-        encoding: Of CSV files that are not UTF-8.
+        encoding: Of text files that are not UTF-8.
         separator: Of CSV files; by default, the one that fits the header.
-        decimal: The decimal mark; by default, the one that the numbers prove.
+        decimal: The decimal mark; by default, the one that each column's numbers prove.
+        sheet: Of a workbook; by default, the one that has the columns.
     """
 
     reward: list[str]
     propensity: str | None = None
     log_propensity: str | None = None
-    action: str | None = None
+    density: str | None = None
+    action: list[str] | None = None
     position: str | None = None
     context: list[str] | None = None
     episode: list[str] | None = None
@@ -78,18 +81,19 @@ class LogOptions:
     min_propensity: str | None = None
     max_cluster_size: float | None = None
     skip_bad_rows: bool = False
-    input_format: Literal["parquet", "csv", "jsonl", "ipc", "vw", "dsjson"] | None = None
+    input_format: (
+        Literal["parquet", "csv", "jsonl", "ipc", "excel", "vw", "vw-lines", "vw-blocks", "dsjson"] | None
+    ) = None
     encoding: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
 
     def open(self, paths: list[str], logger: str | None = None) -> Log:
-        from ..sources import Field, open_source
-
-        if self.propensity is None and self.log_propensity is None:
-            raise InputError("Give --propensity (or --log-propensity).")
+        if self.propensity is None and self.log_propensity is None and self.density is None:
+            raise InputError("Give --propensity (or --log-propensity, or --density).")
         given = asdict(self)
-        reading = {name: given.pop(name) for name in ("encoding", "separator", "decimal")}
+        reading = {name: given.pop(name) for name in ("encoding", "separator", "decimal", "sheet")}
         reading["separator"] = reading["separator"] and reading["separator"].replace("\\t", "\t")
         files = Files(paths, format=given.pop("input_format"), **reading)
         source = open_source(files, Field(self.reward[0].partition("/")[0], "reward"))
@@ -100,10 +104,9 @@ class LogOptions:
         given["min_propensity"] = self.min_propensity and _number(self.min_propensity)
         if self.propensity is not None and not source.has(self.propensity):
             given["propensity"] = _number(self.propensity)
-        if "dsjson" in (files.format, paths[0].rpartition(".")[2]) and self.sample_weight is None:
-            from ..convert import dropping_weights
-
-            given["sample_weight"] = dropping_weights(source)
+        # Without these, slots would count as independent and dropped events as never made.
+        for role in ("episode", "step", "sample_weight"):
+            given[role] = given[role] or source.roles.get(role)
         return Log(source, bad_rows="skip" if given.pop("skip_bad_rows") else "error", logger=logger, **given)
 
 
@@ -127,19 +130,19 @@ class EstimatorOptions:
         model = (
             Predictions(*self.predictions) if self.predictions else _model(self.model) if self.model else None
         )
-        found = {}
+        built = {}
         for text in self.estimator or (default + with_model * (model is not None)):
             name, arguments = call(text, (*_PLAIN, *_MODELLED), "--estimator")
             if name in _MODELLED and model is None:
                 raise InputError(f"{name} needs --model or --predictions.")
-            found[text if "(" in text else name] = construct(
+            built[text if "(" in text else name] = construct(
                 getattr(estimators, name), text, [model] * (name in _MODELLED), arguments
             )
-        if model is not None and not any(hasattr(own, "model") for own in found.values()):
+        if model is not None and not any(hasattr(estimator, "model") for estimator in built.values()):
             raise InputError(
                 "None of these estimators uses the model. Add one that does, such as --estimator DR."
             )
-        return found
+        return built
 
 
 def _model(name: str) -> Any:
@@ -166,7 +169,7 @@ def _number(text: str) -> Any:
 def call(text: str, names: tuple[str, ...], flag: str) -> tuple[str, list[str]]:
     """Takes `name`, `name(a, b=c)` or `name:a` apart. The name's case and hyphens do not matter."""
     name, _, arguments = re.sub(r"\((.*)\)$", r":\1", text.strip()).partition(":")
-    name = {own.lower(): own for own in names}.get(re.sub("[-_ ]", "", name.lower()), name)
+    name = {known.lower(): known for known in names}.get(re.sub("[-_ ]", "", name.lower()), name)
     one_of(flag, name, names)
     return name, [argument.strip() for argument in arguments.split(",") if argument.strip()]
 
@@ -192,12 +195,11 @@ def policy(log: Log, text: str) -> Any:
     if log.source.has(text):
         return text
     if kind.lower() == "always" and argument:
-        return Deterministic(always=_number(argument))
+        return Deterministic(always=argument)
     if kind.lower() in ("uniform", "deterministic") and argument:
         return Uniform(_number(argument)) if kind.lower() == "uniform" else _deterministic(log, argument)
-    return (
-        PolicyTable(text) if os.path.isfile(text) or text.lower().endswith(_TABLE_SUFFIXES) else _number(text)
-    )
+    is_file = os.path.isfile(text) or format_of(text) or compression_of(text)
+    return PolicyTable(text) if is_file else _number(text)
 
 
 def named_policies(log: Log, texts: list[str]) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +17,9 @@ from ..report import verdict, write_report
 from ..tables import Tabular, printable
 from .codes import UNRELIABLE
 from .options import OutputOptions
+
+#: What a terminal would obey, apart from the tabs and line breaks that a quoted cell may hold.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 @contextmanager
@@ -43,7 +48,8 @@ def _cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     if not isinstance(value, str):
         return "" if value != value else value
-    return "'" + printable(value) if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
+    text = _CONTROLS.sub(lambda match: printable(match[0]), value)
+    return "'" + text if value.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _document(result: Any, table: Tabular) -> dict[str, Any]:
@@ -66,6 +72,9 @@ def show(result: Any, output: OutputOptions, title: str, plots: Callable[[], Seq
     if output.format == "json":
         print(json.dumps(_json(_document(result, table)), indent=2, default=str))
     elif output.format == "csv":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A label must reach the next program as it is, whatever the terminal can show.
+            sys.stdout.reconfigure(encoding="utf-8")
         columns = table.columns()
         csv.writer(sys.stdout, lineterminator="\n").writerows(
             map(_cell, row) for row in (columns, *zip(*columns.values(), strict=True))

@@ -132,7 +132,7 @@ class Structure:
             codes = per_episode(batch, layout, segments[0], by[0])
         except BadRows:
             for field in by:
-                per_episode(batch, layout, factorize([batch.keys(field, per_episode=True)])[0], field)
+                per_episode(batch, layout, batch.numbered([field], per_episode=True)[0], field)
             raise
         layout = self._clusters(batch, layout, codes) if self.cluster else layout
         firsts = layout.first_rows()
@@ -151,7 +151,7 @@ class Structure:
         if not self.cluster:
             return np.arange(layout.episode_count, dtype=np.uint32), layout.episode_count
         if (self, "units") not in batch.cache:
-            codes, firsts = factorize([batch.keys(field, per_episode=True) for field in self.cluster])
+            codes, firsts = batch.numbered(self.cluster, per_episode=True)
             batch.cache[self, "units"] = per_episode(batch, layout, codes, self.cluster[0]), len(firsts)
         return batch.cache[self, "units"]  # type: ignore[no-any-return]
 
@@ -163,7 +163,7 @@ class Structure:
                 None,
                 None if steps is None else np.arange(0, batch.rows + 1, steps, dtype=np.uintp),
             )
-        codes, firsts = factorize([batch.keys(field) for field in self.episode])
+        codes, firsts = batch.numbered(self.episode)
         steps_taken = None if self.step is None else batch.moments(self.step, relative=True)
         order, offsets, repeated = _core.group_rows(codes, len(firsts), steps_taken)
         if self.step is not None and len(repeated):
@@ -191,9 +191,11 @@ def per_episode(batch: Batch, layout: Layout, values: Array, what: Field, advice
     """Each episode's value, from rows that must agree."""
     if layout.episodes is None:
         return values
-    own = values[layout.first_rows()]
-    differs = np.repeat(own, layout.lengths) != (values if layout.order is None else values[layout.stored()])
+    firsts = values[layout.first_rows()]
+    differs = np.repeat(firsts, layout.lengths) != (
+        values if layout.order is None else values[layout.stored()]
+    )
     if differs.any():
         rows = layout.stored(np.flatnonzero(differs))
         raise batch.refusal(rows, what, f"must keep one value through an episode{advice}")
-    return own
+    return firsts

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._types import Codes, Indices, Values
+from .._types import Codes, Values
+from ..errors import InputError
 from ..sources import Batch, Field
-from ..sources.ids import Index, as_numbers, concatenate, distinct, factorize
+from ..sources.ids import Index, JointIndex, as_numbers, concatenate, distinct, factorize
 from .expr import Input
 
 
@@ -20,43 +21,39 @@ class Segments:
     def __init__(self, fields: tuple[Field, ...], reduce: Callable[..., Any], are_text: bool) -> None:
         """`reduce` makes one pass over the log, as `Reader.reduce` does."""
         self.fields = fields
-        numbered = self._numbered = Input(
-            lambda batch: _numbered([batch.keys(field, per_episode=True) for field in fields])
-        )
-        found = reduce(
-            fields,
-            lambda batch, _: numbered(batch)[1],
-            lambda a, b: _numbered(list(map(concatenate, a, b)))[1],
-        )
-        self._indices = [Index(distinct(column)) for column in found]
-        columns = [
+        numbered = self._numbered = Input(lambda batch: _numbered(batch, fields))
+        columns = reduce(fields, lambda batch, _: numbered(batch)[1], _merge)
+        self._index = JointIndex(columns)
+        by_column = [
             np.fromiter(_labels(index, are_text), object)[index.find(column)]
-            for index, column in zip(self._indices, found, strict=True)
+            for index, column in zip(self._index.indices, columns, strict=True)
         ]
-        labels = list(zip(*columns, strict=True)) if len(fields) > 1 else columns[0].tolist()
+        labels = list(zip(*by_column, strict=True)) if len(fields) > 1 else by_column[0].tolist()
         order = sorted(range(len(labels)), key=labels.__getitem__)
         self.labels = [labels[place] for place in order]
-        self._combined = Index(self._combine(found)[order])
+        self._ranks = np.argsort(order).astype(np.uint32)
         self.codes = Input(self._codes, fields)
-
-    def _combine(self, columns: Sequence[Values]) -> Indices:
-        places = [index.find(column) for index, column in zip(self._indices, columns, strict=True)]
-        return (
-            places[0]
-            if len(places) == 1
-            else np.ravel_multi_index(places, [len(index) for index in self._indices])
-        )
 
     def _codes(self, batch: Batch) -> tuple[Codes, int]:
         codes, columns = self._numbered.take(batch)
-        _core.recode(self._combined.find(self._combine(columns)).astype(np.uint32), codes)
+        places = self._index.find(columns)
+        if places.min() < 0:
+            raise InputError(f"The {self.fields[0]} has values that it lacked in the pass before.")
+        _core.recode(self._ranks[places], codes)
         return codes, len(self.labels)
 
 
-def _numbered(columns: list[Values]) -> tuple[Codes, list[Values]]:
+def _numbered(batch: Batch, fields: tuple[Field, ...]) -> tuple[Codes, list[Values]]:
     """Each row's code, and the distinct rows."""
-    codes, firsts = factorize(columns)
-    return codes, [column[firsts] for column in columns]
+    codes, firsts = batch.numbered(fields, per_episode=True)
+    rows = batch.take(firsts)
+    return codes, [rows.keys(field, per_episode=True) for field in fields]
+
+
+def _merge(first: list[Values], second: list[Values]) -> list[Values]:
+    columns = list(map(concatenate, first, second))
+    firsts = factorize(columns)[1]
+    return [column[firsts] for column in columns]
 
 
 def _labels(index: Index, are_text: bool) -> list[Any]:

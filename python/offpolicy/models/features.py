@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from .._types import Array, Floats, Indices, Values
 from ..errors import InputError, within_limit
 from ..log import Log
 from ..sources import Batch, Field
 from ..sources.ids import Index, factorize
-from ..sources.values import is_text, to_numbers
+from ..sources.values import is_list, is_temporal, is_text, to_series
 
 #: Rarer categories share the line of zeros.
 MOST_INDICATORS = 128
@@ -30,26 +31,53 @@ def _mark(out: Floats, places: Indices) -> None:
     out[rows, places[rows]] = 1
 
 
-def _text(values: Values) -> Values:
-    return values.cast(str).fill_null("\0missing")
+def _categories(batch: Batch, field: Field) -> Values:
+    text = batch.dialect.plain_ids(field, batch.raw(field, per_episode=True))
+    return text.cast(str).fill_null("\0missing")
+
+
+def _is_categorical(batch: Batch, field: Field) -> bool:
+    """Text is, unless it is a text file's way to hold numbers anywhere in the log."""
+    if not is_text(batch.take(slice(0, 1)).raw(field, per_episode=True)):
+        return False
+    if not batch.dialect.is_untyped(field):
+        return True
+    spelling = batch.dialect.spelling(field)
+    if spelling.word and spelling.fraction:
+        raise InputError(
+            f"The {field} holds both {spelling.fraction!r} and {spelling.word!r}, so it could be numbers or "
+            "categories. Leave a missing number's cell empty, or pass a frame that has the column's type."
+        )
+    return not spelling.is_numeric
+
+
+def _seconds(times: Values) -> Floats:
+    """The same whatever unit stores them."""
+    times = to_series(times)
+    if hasattr(times.dtype, "time_unit") or str(times.dtype) == "Date":
+        times = times.to_numpy()
+        since = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
+        return np.asarray(since / np.timedelta64(1, "s"))
+    return np.asarray(times.to_physical().to_numpy() / 1e9)
 
 
 class Features:
     """Numeric context as it is; indicators for text, positions and actions."""
 
     def __init__(self, log: Log, sample: Batch) -> None:
-        self._position, self._action = log.position, log.action
-        self._context: list[tuple[Field, Index | None]] = []
-        first = sample.take(slice(0, 1))
-        for field in log.context:
-            values = sample.raw(field, True) if is_text(first.raw(field, True)) else None
-            categorical = values is not None and not (log.source.untyped and self._parses(values, sample))
-            self._context.append((field, _by_frequency(_text(values)) if categorical else None))
+        self._position = log.position
+        self._action = log.needs("action", "A model")
+        self._context: list[tuple[Field, Index | None]] = [
+            (field, _by_frequency(_categories(sample, field)) if _is_categorical(sample, field) else None)
+            for field in log.context
+        ]
         self._positions = None if log.position is None else _by_frequency(sample.keys(log.position))
-        self.vocabulary = (
-            None if log.is_continuous else _by_frequency(sample.keys(log.needs("action", "A model")))
-        )
-        self._action_width = 1 if self.vocabulary is None else min(len(self.vocabulary), MOST_INDICATORS + 1)
+        first = sample.take(slice(0, 1))
+        self.vocabulary = None if log.is_continuous else _by_frequency(sample.keys(self._action))
+        if self.vocabulary is None:
+            self._action_width = first.coordinates(self._action).shape[1]
+        else:
+            self._action_width = min(len(self.vocabulary), MOST_INDICATORS + 1)
         self.width = self.context(first).shape[1] + self._action_width
         within_limit(
             "Training rows × features",
@@ -61,11 +89,6 @@ class Features:
     @staticmethod
     def fields(log: Log) -> list[Field]:
         return [*log.context, *filter(None, [log.position, log.action])]
-
-    @staticmethod
-    def _parses(values: Values, sample: Batch) -> bool:
-        numbers = to_numbers(values.drop_nulls(), sample.decimal)
-        return numbers is not None and not np.isnan(numbers).any()
 
     @contextmanager
     def explaining(self, sample: Batch) -> Iterator[None]:
@@ -83,9 +106,9 @@ class Features:
         values = batch.raw(field, per_episode=True)
         if len(values.shape) > 1 and isinstance(values, np.ndarray):
             return values.reshape(batch.rows, -1)
-        return (
-            batch.matrix((field,)) if hasattr(values.dtype, "inner") else batch.numbers(field, True)[:, None]
-        )
+        if is_temporal(values):
+            return _seconds(values)[:, None]
+        return batch.matrix((field,)) if is_list(values) else batch.numbers(field, True)[:, None]
 
     def context(self, batch: Batch) -> Floats:
         def indicators(index: Index, values: Values) -> Floats:
@@ -96,7 +119,7 @@ class Features:
         blocks = [
             self._numbers(batch, field)
             if categories is None
-            else indicators(categories, _text(batch.raw(field, True)))
+            else indicators(categories, _categories(batch, field))
             for field, categories in self._context
         ]
         if self._position is not None and self._positions is not None:
@@ -104,21 +127,23 @@ class Features:
         return np.hstack(blocks or [np.zeros((batch.rows, 1))], dtype=np.float64, casting="unsafe")
 
     def logged_actions(self, batch: Batch) -> Array:
-        assert self._action is not None
-        return (
-            batch.numbers(self._action)
-            if self.vocabulary is None
-            else self.vocabulary.find(batch.keys(self._action))
-        )
+        if self.vocabulary is None:
+            return batch.points(self._action)
+        return self.vocabulary.find(batch.keys(self._action))
 
     def with_actions(self, context: Floats, actions: Array, rows: Indices | None = None) -> Floats:
         """A line for each action, with the context of its row."""
         out = np.zeros((len(context), self.width))
         out[:, : context.shape[1]] = context
         out = out if rows is None else out.take(rows, 0)
-        if self.vocabulary is not None:
-            _mark(out[:, context.shape[1] :], actions)
-        # A continuous action is its own feature. Past the indicators, a rank still tells actions apart.
-        if self.vocabulary is None or self._action_width > MOST_INDICATORS:
-            out[:, -1] = actions if self.vocabulary is None else actions / len(self.vocabulary)
+        if self.vocabulary is None:
+            # A continuous action is its own feature.
+            out[:, context.shape[1] :] = (
+                structured_to_unstructured(actions) if actions.dtype.names else actions[:, None]
+            )
+            return out
+        _mark(out[:, context.shape[1] :], actions)
+        if self._action_width > MOST_INDICATORS:
+            # Past the indicators, a rank still tells actions apart.
+            out[:, -1] = actions / len(self.vocabulary)
         return out

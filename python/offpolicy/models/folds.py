@@ -15,6 +15,7 @@ from ..errors import InputError, whole_number
 from ..reader import Reader
 from ..sources import Batch, Field
 from ..sources.source import Piece
+from ..sources.steps import ROW_AS_EPISODE
 from ..sources.values import to_series
 
 
@@ -32,9 +33,11 @@ class Folds:
 
     def lots(self, batch: Batch) -> Array:
         """A random word for each row's unit, the same in any batch."""
-        ids = [batch.keys(key, per_episode=True) for key in self.keys] or [
-            batch.positions // (self.steps or 1)
-        ]
+        if not self.keys or self.keys[0].column == ROW_AS_EPISODE.column:
+            # Nothing but its place tells this unit from the others, so every pass must give it that place.
+            batch.origin.order_matters = True
+        ids = [batch.keys(key, per_episode=True) for key in self.keys]
+        ids = ids or [batch.positions // (self.steps or 1)]
         hashes = [to_series(column).hash(self.seed + place).to_numpy() for place, column in enumerate(ids)]
         return np.asarray(np.bitwise_xor.reduce(hashes))
 
@@ -121,9 +124,9 @@ class Training:
         """Each row's weight in a fit, with mean 1 so that regularisation keeps its strength."""
         weights = None if emphasis is None else self.column(emphasis)
         if self._sample_weight is not None:
-            own = np.empty(self.batch.rows)
-            own[self.layout.stored()] = np.repeat(
+            shares = np.empty(self.batch.rows)
+            shares[self.layout.stored()] = np.repeat(
                 values(self._sample_weight, self.batch, self.layout), self.layout.lengths
             )
-            weights = own if weights is None else weights * own
+            weights = shares if weights is None else weights * shares
         return weights if weights is None or not weights.any() else weights / weights.mean()

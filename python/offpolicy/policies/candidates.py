@@ -12,8 +12,8 @@ from ..engine.expr import Expr, Input, column
 from ..errors import InputError, number_in
 from ..log import Log
 from ..sources import Batch, Field
-from ..sources.ids import Index, distinct
-from ..sources.values import to_series
+from ..sources.ids import Index, distinct, joint_ids
+from ..sources.values import components_of, is_list, list_entries, list_lengths, to_series
 from .base import Choices, Chooser, Policy
 from .dense import require_distributions
 
@@ -42,27 +42,24 @@ class Candidates(Policy):
 
         def load(batch: Batch) -> tuple[Indices, Any, Floats]:
             lists = [to_series(batch.raw(field)) for field in fields]
-            if not all(hasattr(values.dtype, "inner") for values in lists):
+            if not all(map(is_list, lists)):
                 raise InputError("Candidates needs columns of lists.")
-            lists = [values.arr.to_list() if hasattr(values.dtype, "size") else values for values in lists]
-            lengths = lists[0].list.len().fill_null(0).to_numpy().astype(np.intp)
+            lengths = list_lengths(lists[0])
             batch.require(lengths > 0, fields[0], "must list at least one action")
             rows, starts = np.arange(batch.rows).repeat(lengths), np.cumsum(lengths) - lengths
             shares = np.zeros(len(rows))
             if len(lists) > 1:
                 batch.require(
-                    lists[1].list.len().fill_null(0).to_numpy() == lengths,
-                    fields[1],
-                    "must be as long as the candidates",
+                    list_lengths(lists[1]) == lengths, fields[1], "must be as long as the candidates"
                 )
-                shares = lists[1].explode().cast(float).to_numpy()
+                shares = batch.as_numbers(fields[1], list_entries(lists[1])).astype(np.float64)
             if are_scores:
                 shares = np.exp((shares - np.fmax.reduceat(shares, starts)[rows]) / temperature)
                 shares /= np.add.reduceat(shares, starts)[rows]
             least = np.minimum.reduceat(shares, starts)
             require_distributions(batch, np.where(least < 0, least, np.add.reduceat(shares, starts)))
-            ids = lists[0].explode()
-            return rows, ids.to_numpy() if ids.dtype.is_numeric() else ids, shares
+            components = components_of(list_entries(lists[0]))
+            return rows, joint_ids([batch.as_ids(fields[0], ids, rows) for ids in components]), shares
 
         return Input(load, fields)
 
@@ -70,9 +67,10 @@ class Candidates(Policy):
         action, entries = log.needs("action", "Candidates"), self._entries()
 
         def logged(batch: Batch) -> Floats:
-            (rows, ids, shares), own = entries.load(batch), batch.keys(action)
-            known = Index(distinct(own))
-            matches = known.find(ids) == known.find(own)[rows]
+            rows, ids, shares = entries.load(batch)
+            taken = batch.keys(action)
+            known = Index(distinct(taken))
+            matches = known.find(ids) == known.find(taken)[rows]
             batch.require(
                 np.bincount(rows, matches, batch.rows) > 0, action, "must be among the row's candidates"
             )

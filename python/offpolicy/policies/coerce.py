@@ -11,6 +11,7 @@ from ..engine.expr import STEP, Expr, field_column, spread
 from ..errors import InputError, number_in
 from ..log import ALMOST_ONE, Log
 from ..sources import Field
+from ..sources.values import is_list
 from .base import Policy
 from .dense import Dense
 
@@ -46,9 +47,9 @@ def as_policy(log: Log, spec: Any) -> Policy:
         return Dense(log, spec)
     if "probability" in (field.headers or ()):
         raise InputError("For a table of probabilities by action, pass PolicyTable(frame).")
-    values = field.array if field.column is None else log.source.glimpse(field)
+    values = log.source.glimpse(field)
     axes = len(log.source.shape or (0,))
-    has_actions = hasattr(values.dtype, "inner") or (values.shape[axes:] not in ((), (1,)))
+    has_actions = is_list(values) or (values.shape[axes:] not in ((), (1,)))
     # A nested list has been made an array once already.
-    spec = values if isinstance(spec, list) and field.column is None else spec
+    spec = field.array if isinstance(spec, list) and field.column is None else spec
     return Dense(log, spec) if has_actions else _Logged(field, most)

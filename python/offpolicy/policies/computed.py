@@ -17,22 +17,36 @@ from ..errors import InputError, number_in
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field
 from ..sources.ids import Index
-from ..sources.values import adopt, is_text, to_numbers, to_series
+from ..sources.values import adopt, flattened, is_list, is_text, to_series
 from .base import CHUNK_ENTRIES, Choices, Chooser, Policy
 from .dense import columns_of, dense_choices, dense_input, require_distributions, unknown_action
 
 _FIRST_CHUNK = 256
 
 
-def _frame(batch: Batch, fields: dict[str, Field], untyped: bool) -> Any:
-    """For the user's own code. A text file's numbers arrive as numbers."""
+def _typed(batch: Batch, field: Field) -> Any:
+    """A text file's numbers as numbers, if its column holds nothing else anywhere in the log."""
     import polars as pl
 
-    def typed(values: Any) -> Any:
-        numbers = to_numbers(values, batch.decimal) if untyped and is_text(values) else None
-        return to_series(values if numbers is None or np.isnan(numbers).all() else numbers)
+    values = to_series(batch.raw(field, per_episode=True))
+    if not (batch.dialect.is_untyped(field) and is_text(flattened(values))):
+        return values
+    spelling = batch.dialect.spelling(field)
+    if not spelling.is_numeric:
+        return values if is_list(values) else batch.dialect.plain_ids(field, values)
+    if is_list(values):
+        return values.cast(pl.List(pl.Float64), strict=False) if spelling.has_numbers else values
+    if spelling.long and not spelling.fraction:
+        # Floats would merge such ids.
+        return batch.dialect.ids(field, values).cast(pl.Int128, strict=False)
+    return to_series(batch.numbers(field, per_episode=True))
 
-    return pl.DataFrame({name: typed(batch.raw(field, per_episode=True)) for name, field in fields.items()})
+
+def _frame(batch: Batch, fields: dict[str, Field]) -> Any:
+    """For the user's own code."""
+    import polars as pl
+
+    return pl.DataFrame({name: _typed(batch, field) for name, field in fields.items()})
 
 
 def _to_pandas(frame: Any) -> Any:
@@ -40,7 +54,7 @@ def _to_pandas(frame: Any) -> Any:
     import pandas as pd
 
     categories = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
-    return pd.DataFrame({own.name: own.to_numpy() for own in frame}).astype(
+    return pd.DataFrame({values.name: values.to_numpy() for values in frame}).astype(
         dict.fromkeys(categories, "category")
     )
 
@@ -62,21 +76,21 @@ class _Computed(Policy):
         )
 
         def logged(batch: Batch) -> tuple[Floats, int]:
-            found = lines.load(batch)
-            if found.ndim == 1:
-                return found, 1
+            chances = lines.load(batch)
+            if chances.ndim == 1:
+                return chances, 1
             if action is None:
                 raise InputError(
                     "A policy over all actions needs the action of each row: pass action= to Log."
                 )
             require_distributions(
-                batch, evaluated(Expr("mass", (table(np.ascontiguousarray(found)),), STEP), batch)
+                batch, evaluated(Expr("mass", (table(np.ascontiguousarray(chances)),), STEP), batch)
             )
-            places = columns_of(columns, found.shape[1]).find(batch.keys(action))
+            places = columns_of(columns, chances.shape[1]).find(batch.keys(action))
             if places.min() < 0:
                 is_declared = declared is not None and declared.find(batch.keys(action)) >= 0
                 batch.require((places >= 0) | is_declared, action, problem)
-            return found[np.arange(batch.rows), places] * (places >= 0), found.shape[1]
+            return chances[np.arange(batch.rows), places] * (places >= 0), chances.shape[1]
 
         def load(batch: Batch) -> Floats:
             width = logged(batch.take(slice(0, _FIRST_CHUNK)))[1] if batch.rows > 16 * _FIRST_CHUNK else 1
@@ -84,8 +98,8 @@ class _Computed(Policy):
                 [logged(chunk)[0] for _, chunk in batch.chunks(CHUNK_ENTRIES // max(width, 4))]
             )
 
-        found = column(load, [*lines.fields, *filter(None, [action])])
-        return found.checked(
+        probability = column(load, [*lines.fields, *filter(None, [action])])
+        return probability.checked(
             0, np.inf if log.is_continuous else ALMOST_ONE, "The policy's value", "must be a probability"
         )
 
@@ -93,12 +107,12 @@ class _Computed(Policy):
         lines, columns = self.lines(log), self._columns(log)
 
         def choices(batch: Batch) -> Choices:
-            found = lines.load(batch)
-            if found.ndim == 1:
+            chances = lines.load(batch)
+            if chances.ndim == 1:
                 raise InputError(
                     "This estimator needs the policy's function to return a value for every action."
                 )
-            return dense_choices(found, columns_of(columns, found.shape[1]), vocabulary)
+            return dense_choices(chances, columns_of(columns, chances.shape[1]), vocabulary)
 
         return Chooser(Input(choices, lines.fields), len(vocabulary or [0]))
 
@@ -116,10 +130,10 @@ class Softmax(_Computed):
 
         def load(batch: Batch) -> Floats:
             lines = scores.load(batch)
-            found = _core.softmax(lines, temperature).reshape(lines.shape)
-            if (bad := np.isnan(found[:, 0])).any():
+            chances = _core.softmax(lines, temperature).reshape(lines.shape)
+            if (bad := np.isnan(chances[:, 0])).any():
                 batch.require(~bad, "The best score", "must be finite", lines.max(1))
-            return found
+            return chances
 
         return Input(load, scores.fields)
 
@@ -147,13 +161,13 @@ class ClassifierPolicy(_Computed):
             {field.name: field for field in context},
             list(getattr(classifier, "feature_names_in_", ())),
         )
-        named, untyped = any(name in given for name in wanted), log.source.untyped
+        named = any(name in given for name in wanted)
         if named and (absent := [name for name in wanted if name not in given]):
             raise InputError(f"The classifier was fitted on {absent[0]!r}, which the log's context lacks.")
 
         def load(batch: Batch) -> Floats:
             if named:
-                features: Any = _to_pandas(_frame(batch, {name: given[name] for name in wanted}, untyped))
+                features: Any = _to_pandas(_frame(batch, {name: given[name] for name in wanted}))
             else:
                 single = len(context) == 1 and len(batch.raw(context[0]).shape) == 1
                 features = batch.numbers(context[0])[:, None] if single else batch.matrix(context)
@@ -186,12 +200,14 @@ class FunctionPolicy(_Computed):
 
     def lines(self, log: Log) -> Input:
         fields = {name: Field(name, "the policy's input") for name in self.columns or log.source.names}
-        function, untyped = self.function, log.source.untyped
+        function = self.function
 
         def load(batch: Batch) -> Floats:
-            found = np.asarray(function(_frame(batch, fields, untyped)), np.float64)
-            if found.ndim not in (1, 2) or len(found) != batch.rows:
-                raise InputError(f"The policy's function returned shape {found.shape} for {batch.rows} rows.")
-            return found
+            chances = np.asarray(function(_frame(batch, fields)), np.float64)
+            if chances.ndim not in (1, 2) or len(chances) != batch.rows:
+                raise InputError(
+                    f"The policy's function returned shape {chances.shape} for {batch.rows} rows."
+                )
+            return chances
 
         return Input(load, list(fields.values()))

@@ -80,9 +80,9 @@ def pick(lines: Expr, places: Expr) -> Expr:
     return Expr("pick", (lines, places), STEP)
 
 
-def dense_choices(lines: Floats, own: Index, vocabulary: Index | None) -> Choices:
+def dense_choices(lines: Floats, columns: Index, vocabulary: Index | None) -> Choices:
     rows, places = np.nonzero(lines)
-    translated: Indices = places if vocabulary is None else vocabulary.find(own.ids)[places]
+    translated: Indices = places if vocabulary is None else vocabulary.find(columns.ids)[places]
     return Choices(rows, translated, lines[rows, places])
 
 

@@ -12,8 +12,9 @@ from ..engine.expr import STEP, Expr, Input, column, field_column, spread
 from ..errors import InputError, number_in, whole_number
 from ..log import Log
 from ..sources import Batch, Field
-from ..sources.ids import Index, distinct, factorize
-from ..sources.values import to_series
+from ..sources.ids import Index, action_ids, component_count, distinct, factorize
+from ..sources.naming import action_field
+from ..sources.values import to_ids
 from .base import Choices, Chooser, Policy
 
 
@@ -76,39 +77,49 @@ class Uniform(Policy):
 
 @dataclass(frozen=True, eq=False)
 class Deterministic(Policy):
-    """The action in `column`, a name or an array of ids. For one action in every row, give `always`."""
+    """The action in `column`, a name or an array of ids. For one action in every row, give `always`.
+
+    An action of several columns takes a list of names, or a tuple as `always`.
+    """
 
     column: Column = None
     _: KW_ONLY
     always: Any = None
 
-    def _chosen(self) -> Input:
+    def _chosen(self, log: Log, as_points: bool = False) -> Input:
+        """Its ids, or the values of a continuous action."""
         if (self.column is None) == (self.always is None):
             raise InputError("Deterministic takes a column, or always=.")
+        if self.column is not None and not isinstance(self.column, int | np.integer):
+            field = action_field(log.source, self.column, "the policy's action")
+            return Input(lambda batch: batch.points(field) if as_points else batch.keys(field), [field])
         fixed = self.always if self.column is None else self.column
-        if isinstance(fixed, int | np.integer):
-            return Input(lambda batch: np.broadcast_to(fixed, batch.rows))
-        if self.column is None:
-            return Input(lambda batch: to_series(np.array([fixed])).new_from_index(0, batch.rows))
-        field = Field(self.column, "the policy's action")
-        return Input(lambda batch: batch.keys(field), [field])
+        if as_points:
+            ids = Batch({}, (1,)).points(Field(np.array([fixed], np.float64), "always"))
+        else:
+            ids = to_ids(action_ids([fixed]), "always")
+        if isinstance(ids, np.ndarray):
+            return Input(lambda batch: np.broadcast_to(ids, batch.rows))
+        return Input(lambda batch: ids.new_from_index(0, batch.rows))
 
     def probability(self, log: Log) -> Expr:
-        action, chosen = log.needs("action", type(self).__name__), self._chosen()
+        action = log.needs("action", type(self).__name__)
+        choice = self._chosen(log)
 
         def load(batch: Batch) -> Any:
-            logged, own = batch.keys(action), chosen.load(batch)
-            if not (_numeric(logged) and _numeric(own)) and (
-                _numeric(logged) or _numeric(own) or logged.dtype != own.dtype
-            ):
-                ids = Index(distinct(own))
-                logged, own = ids.find(logged), ids.find(own)
-            return np.asarray(logged == own).view(np.int8)
+            logged = batch.keys(action)
+            chosen = choice.load(batch)
+            _require_same_components(logged, chosen)
+            if not (_numeric(logged) and _numeric(chosen)):
+                ids = Index(distinct(chosen))
+                logged = ids.find(logged)
+                chosen = ids.find(chosen)
+            return np.asarray(logged == chosen).view(np.int8)
 
-        return column(load, [action, *chosen.fields])
+        return column(load, [action, *choice.fields])
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
-        chosen = self._chosen()
+        chosen = self._chosen(log, as_points=vocabulary is None)
 
         def choices(batch: Batch) -> Choices:
             ids = chosen.load(batch)
@@ -119,6 +130,12 @@ class Deterministic(Policy):
             )
 
         return Chooser(Input(choices, chosen.fields), 1)
+
+
+def _require_same_components(logged: Values, chosen: Values) -> None:
+    counts = [component_count(ids) for ids in (logged, chosen)]
+    if counts[0] != counts[1]:
+        raise InputError(f"The logged action has {counts[0]} components, but the policy's has {counts[1]}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +166,10 @@ class EpsilonGreedy(Policy):
         parts = [(policy.chooser(log, vocabulary), share) for policy, share in self._parts() if share]
 
         def choices(batch: Batch) -> Choices:
-            found = [(chooser.choices.load(batch), share) for chooser, share in parts]
-            scaled = [own._replace(probabilities=own.probabilities * share) for own, share in found]
+            scaled = []
+            for chooser, share in parts:
+                unscaled = chooser.choices.load(batch)
+                scaled.append(unscaled._replace(probabilities=unscaled.probabilities * share))
             return Choices(*map(np.concatenate, zip(*scaled, strict=True)))
 
         fields = [field for chooser, _ in parts for field in chooser.choices.fields]

@@ -2,41 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._types import Floats, Indices
+from .._types import Flags, Floats, Indices, Values
 from ..engine.expr import Expr, Input, column
 from ..engine.layout import Layout
 from ..errors import InputError, one_of, suggestion
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field, open_source
-from ..sources.ids import Index, distinct, factorize
+from ..sources.field import parts_of
+from ..sources.ids import Index, JointIndex, distinct, factorize, joint_ids
 from ..sources.source import plain_name
 from .base import SUM_TOLERANCE, Choices, Chooser, Policy
 
 
-class _Keys:
-    """The distinct rows of some key columns, to look other rows up in."""
+class _Join(NamedTuple):
+    #: The id of each table row's action.
+    listed: Values
+    #: The log's action, and its field for each of the table's other keys.
+    action: Field
+    keys: dict[str, Field]
 
-    def __init__(self, columns: list[Any]) -> None:
-        self.indices = [Index(distinct(values)) for values in columns]
-        self.combined: list[Index] = []
-        codes = self.indices[0].find(columns[0])
-        for index, values in zip(self.indices[1:], columns[1:], strict=True):
-            codes = codes * len(index) + index.find(values)
-            self.combined.append(Index(distinct(codes)))
-            codes = self.combined[-1].find(codes)
-        self.codes = codes
 
-    def find(self, columns: list[Any]) -> Indices:
-        codes = self.indices[0].find(columns[0])
-        for index, combined, values in zip(self.indices[1:], self.combined, columns[1:], strict=True):
-            places = index.find(values)
-            codes = combined.find(np.where((codes < 0) | (places < 0), -1, codes * len(index) + places))
-        return codes
+def _field_named(log: Log, name: str) -> Field | None:
+    """The log's field for a column of the table: by its role, or else by its name."""
+    roles = {"action": log.action, "position": log.position}
+    roles |= {
+        plain_name(str(part.name)): part for part in parts_of(filter(None, roles.values())) if part.name
+    }
+    if (field := roles.get(plain_name(name))) is not None:
+        return field
+    alike = [column for column in log.source.names if plain_name(column) == plain_name(name)]
+    return Field(name if name in alike else alike[-1], "the policy's key") if alike else None
 
 
 class PolicyTable(Policy):
@@ -84,40 +84,41 @@ class PolicyTable(Policy):
             self.probabilities.max()
         )
 
-    def _join(self, log: Log) -> tuple[str, Field, dict[str, Field]]:
-        """The table's action column, the log's, and the log's field for each other key."""
-        roles = {"action": log.action, "position": log.position}
-        roles |= {plain_name(field.column): field for field in roles.values() if field and field.column}
-        names = {plain_name(str(name)): name for name in log.source.names}
-
-        def match(name: str) -> Field | None:
-            own = name if name in log.source.names else names.get(plain_name(name))
-            return roles.get(plain_name(name)) or (None if own is None else Field(own, "the policy's key"))
-
-        keys = {name: match(name) for name in self.columns}
-        unmatched = [name for name, field in keys.items() if field is None]
-        actions = [name for name, field in keys.items() if field is log.action is not None]
-        if log.action is not None and not actions and len(unmatched) == 1:
-            actions, keys[unmatched.pop()] = unmatched[:], log.action
-        for name in unmatched:
-            raise InputError(
-                f"The policy table's column {name!r} counts as a key, but the log has no such column. "
-                f"Drop or rename it. {suggestion(name, log.source.names)}"
-            )
-        # With no action declared, it is the key over which the probabilities sum to 1.
-        actions = actions or [name for name in keys if log.action is None and self._sums(name)[1].all()]
+    def _join(self, log: Log) -> _Join:
+        keys = {name: _field_named(log, name) for name in self.columns}
+        actions = self._action_columns(log, keys)
+        for name, field in keys.items():
+            if field is None and name not in actions:
+                raise InputError(
+                    f"The policy table's column {name!r} counts as a key, but the log has no such column. "
+                    f"Drop or rename it. {suggestion(name, log.source.names)}"
+                )
         if not actions:
             log.needs("action", "This PolicyTable")
             raise InputError(
                 f"The policy table has no column for the {log.action}. It has {list(self.columns)}."
             )
-        sums, good = self._sums(actions[0])
-        self._batch.require(good, "The policy table's sum over actions", "must be 1", sums)
-        joined = {name: field for name, field in keys.items() if field is not None}
-        return actions[0], joined.pop(actions[0]), joined
+        sums, is_one = self._sums(actions)
+        self._batch.require(is_one, "The policy table's sum over actions", "must be 1", sums)
+        action = log.action or keys[actions[0]]
+        assert action is not None
+        others = {name: field for name, field in keys.items() if field is not None and name not in actions}
+        return _Join(joint_ids([self.columns[name] for name in actions]), action, others)
 
-    def _sums(self, action: str) -> tuple[Floats, Any]:
-        others = [values for name, values in self.columns.items() if name != action]
+    def _action_columns(self, log: Log, keys: dict[str, Field | None]) -> list[str]:
+        """The table's columns for the action, in the order of the log's."""
+        if log.action is None:
+            # It is then the key over which the probabilities sum to 1.
+            return [name for name, field in keys.items() if field and self._sums([name])[1].all()][:1]
+        parts = log.action.parts
+        by_part = [next((name for name, field in keys.items() if field is part), None) for part in parts]
+        if None not in by_part:
+            return list(filter(None, by_part))
+        unmatched = [name for name, field in keys.items() if field is None]
+        return unmatched if len(parts) == len(unmatched) == 1 else []
+
+    def _sums(self, actions: list[str]) -> tuple[Floats, Flags]:
+        others = [values for name, values in self.columns.items() if name not in actions]
         groups = factorize(others)[0] if others else np.zeros(len(self.probabilities), np.intp)
         sums = np.bincount(groups, self.probabilities).astype(np.float64)[groups]
         return sums, abs(sums - 1) <= SUM_TOLERANCE
@@ -128,26 +129,29 @@ class PolicyTable(Policy):
             return np.zeros(len(self.probabilities), np.intp), Input(
                 lambda batch: np.zeros(batch.rows, np.intp)
             )
-        groups, fields = _Keys([self.columns[name] for name in keys]), list(keys.values())
+        groups = JointIndex([self.columns[name] for name in keys])
+        fields = list(keys.values())
 
         def load(batch: Batch) -> Indices:
             columns = [batch.keys(field, per_episode=True) for field in fields]
-            found = groups.find(columns)
-            if found.min() < 0:
+            places = groups.find(columns)
+            if places.min() < 0:
                 for field, index, values in zip(fields, groups.indices, columns, strict=True):
                     batch.require(index.find(values) >= 0, field, "must be in the policy table")
                 batch.require(
-                    found >= 0, fields[0], f"must be in the policy table together with {list(keys)[1:]}"
+                    places >= 0, fields[0], f"must be in the policy table together with {list(keys)[1:]}"
                 )
-            return found
+            return places
 
         return groups.codes, Input(load, fields)
 
     def probability(self, log: Log) -> Expr:
-        name, action, keys = self._join(log)
-        own_groups, groups = self._grouper(keys)
-        listed, declared, strict = Index(distinct(self.columns[name])), log.actions, self.unlisted == "error"
-        entries = Index(own_groups * len(listed) + listed.find(self.columns[name]))
+        table_actions, action, keys = self._join(log)
+        table_groups, groups = self._grouper(keys)
+        listed = Index(distinct(table_actions))
+        declared = log.actions
+        strict = self.unlisted == "error"
+        entries = Index(table_groups * len(listed) + listed.find(table_actions))
         probabilities = np.append(self.probabilities, 0.0)
 
         def load(batch: Batch) -> Floats:
@@ -165,11 +169,11 @@ class PolicyTable(Policy):
         return column(load, [action, *groups.fields])
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
-        name, _, keys = self._join(log)
-        own_groups, groups = self._grouper(keys)
-        order, offsets, _ = _core.group_rows(own_groups.astype(np.uint32), int(own_groups.max()) + 1)
-        entries, probabilities = Layout(len(own_groups), order, offsets), self.probabilities
-        actions = self.columns[name] if vocabulary is None else vocabulary.find(self.columns[name])
+        listed, _, keys = self._join(log)
+        table_groups, groups = self._grouper(keys)
+        order, offsets, _ = _core.group_rows(table_groups.astype(np.uint32), int(table_groups.max()) + 1)
+        entries, probabilities = Layout(len(table_groups), order, offsets), self.probabilities
+        actions = listed if vocabulary is None else vocabulary.find(listed)
 
         def choices(batch: Batch) -> Choices:
             chosen = entries.choose(groups.load(batch))

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from .batch import Batch, Field
+from .batch import Batch
+from .field import Field
 from .options import Files
 from .source import MemorySource, Source
 
@@ -23,22 +24,26 @@ def open_source(data: Any, anchor: Field) -> Source:
     library = {base.__module__.partition(".")[0] for base in type(data).__mro__}
     if "pandas" in library and hasattr(data, "columns"):
         return MemorySource.of(data, list(data.columns), anchor)
-    if library & {"pyspark", "dask", "dask_expr"}:
-        from .clusters import DaskSource, SparkSource
+    if "pyspark" in library:
+        from .clusters.spark import SparkSource
 
-        return SparkSource(data) if "pyspark" in library else DaskSource(data)
+        return SparkSource(data)
+    if library & {"dask", "dask_expr"}:
+        from .clusters.dask import DaskSource
+
+        return DaskSource(data)
     if "pyarrow" in library and hasattr(data, "column_names"):
         return MemorySource.of(data, data.column_names, anchor)
 
     import polars as pl
 
-    from .files import open_files
-    from .stream import LazySource
+    from .files.source import FileSource
+    from .lazy import LazySource
 
     if isinstance(data, str | os.PathLike | list | tuple):
         data = Files(data)
     if isinstance(data, Files):
-        return open_files(data, anchor.column)
+        return FileSource(data, anchor)
     if isinstance(data, pl.LazyFrame):
         return LazySource(data)
     if isinstance(data, pl.DataFrame) or hasattr(data, "__arrow_c_stream__"):

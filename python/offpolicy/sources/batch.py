@@ -1,20 +1,31 @@
-"""Rows held in memory, and the fields that name their columns."""
+"""Rows held in memory, read by the role of each column."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._types import Array, Column, Flags, Floats, Indices, Values
+from .._cached import cached_property
+from .._types import Array, Codes, Flags, Floats, Indices, Values
 from ..errors import BadRows, InputError
+from .field import ActionField, Field, JointField
+from .ids import factorize, joint_ids
 from .values import (
     adopt_column,
+    components_of,
     contiguous,
     describe,
+    is_list,
+    is_temporal,
     is_text,
+    list_entries,
+    list_lengths,
     missing,
     row_labels,
     to_ids,
@@ -22,46 +33,29 @@ from .values import (
     to_series,
 )
 
-
-class Field:
-    """A column name or an array, with the role that it plays."""
-
-    __slots__ = ("array", "column", "headers", "index", "name", "role")
-
-    def __init__(self, spec: Column, role: str) -> None:
-        self.role = role
-        self.column: str | None = spec if isinstance(spec, str) else None
-        #: A series' name, a frame's column labels, and a pandas object's row labels.
-        self.name = self.column
-        self.headers: list[Any] | None = None
-        self.index: Any = None
-        self.array: Values = None
-        if self.column is None:
-            self.array = adopt_column(spec)
-            if type(spec) is not np.ndarray:
-                self.name, self.index = getattr(spec, "name", None) or None, row_labels(spec)
-                self.headers = list(spec.columns) if hasattr(spec, "columns") else None
-            if not getattr(self.array, "shape", None):
-                raise InputError(f"{role} must be an array, or the name of a column as text, not {spec!r}.")
-
-    @classmethod
-    def each(cls, specs: Any, role: str, split: bool = False) -> tuple[Field, ...]:
-        """One field for each name in a list; with `split`, also for a frame's columns or a list's series."""
-        if specs is None or type(specs) is np.ndarray:
-            return () if specs is None else (cls(specs, role),)
-        if split and hasattr(specs, "columns"):
-            return tuple(cls(specs[name], role) for name in specs.columns)
-        listed = list(specs) if isinstance(specs, list | tuple) or type(specs).__name__ == "Index" else []
-        if listed and all(isinstance(own, str) or (split and hasattr(own, "name")) for own in listed):
-            return tuple(cls(spec, role) for spec in listed)
-        return (cls(specs, role),)
-
-    def __str__(self) -> str:
-        return self.role if self.column is None else f"{self.role} column {self.column!r}"
+if TYPE_CHECKING:
+    from .dialect import Dialect
 
 
 def _row_number(position: int) -> str:
     return f"row {position}"
+
+
+def _whole_column(data: Any, field: Field) -> list[Values]:
+    return [adopt_column(data[field.column])]
+
+
+@dataclass
+class Origin:
+    """Where a batch comes from. Views of the batch share it."""
+
+    #: The batch's number among its source's.
+    part: int = 0
+    place: Callable[[int], str] = _row_number
+    #: `None` if the batch is the whole log, and so can speak for its own columns.
+    dialect: Dialect | None = None
+    #: Whether some result rests on which rows the batch holds, and in what order.
+    order_matters: bool = False
 
 
 class Batch:
@@ -76,26 +70,46 @@ class Batch:
         shape: tuple[int, ...],
         *,
         positions: slice | Indices | None = None,
-        part: int = 0,
-        place: Callable[[int], str] = _row_number,
-        decimal: str | None = None,
+        origin: Origin | None = None,
     ) -> None:
-        self.data, self.shape, self.rows = data, shape, math.prod(shape)
+        self.data = data
+        self.shape = shape
+        self.rows = math.prod(shape)
         #: Where the rows lie in the whole log, if they are only part of it.
         self._positions = positions
-        #: Numbers a source's batches, for independent random streams.
-        self.part = part
-        self.place, self.decimal = place, decimal
+        self.origin = origin or Origin()
         #: What was worked out from these rows once, by whatever key its owner chose.
         self.cache: dict[Any, Any] = {}
 
     @property
+    def part(self) -> int:
+        """Numbers a source's batches, for random streams. Passes that read it must get the same batches."""
+        self.origin.order_matters = True
+        return self.origin.part
+
+    @property
     def positions(self) -> Indices:
-        found = self._positions if self._positions is not None else slice(0, self.rows)
-        return np.arange(found.start, found.stop) if isinstance(found, slice) else found
+        where = self._positions if self._positions is not None else slice(0, self.rows)
+        return np.arange(where.start, where.stop) if isinstance(where, slice) else where
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        if self.origin.dialect is None:
+            from .dialect import Dialect
+
+            self.origin.dialect = Dialect(partial(_whole_column, self.data))
+        return self.origin.dialect
 
     def raw(self, field: Field, per_episode: bool = False) -> Values:
         """The field with one leading axis, of rows. `per_episode` allows one value for each episode."""
+        if not isinstance(field, JointField):
+            return self._stored(field, per_episode)
+        import polars as pl
+
+        parts = [to_series(self._single(part, per_episode)) for part in field.parts]
+        return pl.DataFrame({str(place): part for place, part in enumerate(parts)}).to_struct()
+
+    def _stored(self, field: Field, per_episode: bool) -> Values:
         if field.index is not None:
             self._require_aligned(field)
         if field.column is None:
@@ -115,67 +129,13 @@ class Batch:
 
     def _require_aligned(self, field: Field) -> None:
         """Rows match by position, so the same labels in another order are a mistake."""
-        known = self.cache.setdefault(
-            row_labels, field.index if (own := row_labels(self.data)) is None else own
-        )
+        labels = row_labels(self.data)
+        known = self.cache.setdefault(row_labels, field.index if labels is None else labels)
         if not known.equals(field.index) and len(known) == len(field.index) and known.isin(field.index).all():
             raise InputError(
                 f"{field} has the log's index in another order. Use .reindex(), "
                 "or .to_numpy() to match by position."
             )
-
-    def numbers(self, field: Field, per_episode: bool = False) -> Array:
-        """One number for each row, with NaN where there is none."""
-        values = self._single(field, per_episode)
-        if (numbers := self.cache.get((field.column, "numbers"))) is None:
-            if (numbers := to_numbers(values, self.decimal)) is None:
-                raise InputError(f"{field} must hold numbers, not {values.dtype}.")
-            if field.column is not None and is_text(values):
-                self.cache[field.column, "numbers"] = numbers
-        return numbers
-
-    def moments(self, field: Field, per_episode: bool = False, relative: bool = False) -> Floats:
-        """Numbers or dates, as numbers that keep their order: if `relative`, only within this batch."""
-        numbers = self.numbers(field, per_episode)
-        if not abs(numbers[0]) < 2**53 and is_text(values := self.raw(field, per_episode)):
-            from .text import parse_times
-
-            numbers = parse_times(values).to_numpy()
-        problem = "must be a number, or a date whose day and month cannot be mixed up, such as 2027-01-31"
-        self.require(np.isfinite(numbers), field, problem)
-        # Nanoseconds since 1970 need more digits than a float has; their differences do not.
-        huge = relative and numbers.dtype == np.int64 and abs(numbers[0]) > 2**53
-        return np.ascontiguousarray(numbers - numbers.min() if huge else numbers, np.float64)
-
-    def keys(self, field: Field, per_episode: bool = False) -> Values:
-        """One id for each row. None may be missing."""
-        values = self._single(field, per_episode)
-        if (absent := missing(values)) is not None:
-            self.require(
-                ~absent,
-                field,
-                "must have a value (fill the gaps with a label of their own)"
-                if field.role == "by"
-                else "must have a value",
-            )
-        return to_ids(values, field)
-
-    def matrix(self, fields: tuple[Field, ...]) -> Floats:
-        """A line of numbers for each row: from several columns, a column of lists, or an array."""
-        if len(fields) > 1:
-            return np.column_stack([self.numbers(field) for field in fields]).astype(np.float64, copy=False)
-        values = self.raw(fields[0])
-        if not isinstance(values, np.ndarray) and hasattr(values.dtype, "inner"):
-            lists = values.arr.to_list() if hasattr(values.dtype, "size") else values
-            lengths = lists.list.len().fill_null(0).to_numpy()
-            self.require(lengths == lengths[0], fields[0], f"must have {lengths[0]} entries in every row")
-            values = lists.explode().cast(float).to_numpy().reshape(self.rows, -1)
-        if not isinstance(values, np.ndarray) or values.ndim < 2 or not values.size:
-            raise InputError(f"{fields[0]} must have a value for every action in each row.")
-        try:
-            return contiguous(values.astype(np.float64, copy=False))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{fields[0]} must hold numbers: {error}.") from None
 
     def _single(self, field: Field, per_episode: bool) -> Values:
         values = self.raw(field, per_episode)
@@ -183,7 +143,134 @@ class Batch:
             return values
         if values.shape[1:] != (1,):
             raise InputError(f"{field} must have one value in each row, but has shape {values.shape}.")
-        return values[:, 0]
+        return adopt_column(values[:, 0])
+
+    def numbers(self, field: Field, per_episode: bool = False) -> Array:
+        """One number for each row, with NaN where there is none."""
+        values = self._single(field, per_episode)
+        if (numbers := self.cache.get((field.column, "numbers"))) is None:
+            numbers = self.as_numbers(field, values)
+            if field.column is not None and is_text(values):
+                self.cache[field.column, "numbers"] = numbers
+        return numbers
+
+    def as_numbers(self, field: Field, values: Values) -> Array:
+        """The same for any of the field's values, such as the entries of its lists."""
+        if is_text(values):
+            values = self.dialect.numbers(field, values.cast(str))
+        if (numbers := to_numbers(values)) is not None:
+            return numbers
+        advice = ""
+        if is_temporal(values):
+            advice = " Turn it into a number in the unit that you mean, such as seconds."
+        elif isinstance(field, ActionField | JointField):
+            advice = " For other ids, pass actions= to Log."
+        raise InputError(f"{field} must hold numbers, not {values.dtype}.{advice}")
+
+    def moments(self, field: Field, per_episode: bool = False, relative: bool = False) -> Floats:
+        """Numbers or dates, as numbers that keep their order: if `relative`, only within this batch."""
+        values = self._single(field, per_episode)
+        if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and not _is_long(values):
+            numbers = np.ascontiguousarray(values, np.float64)
+        else:
+            from .order import in_order
+
+            numbers = in_order(field, values, self.dialect, relative)
+        problem = "must be a number, or a date whose day and month cannot be mixed up, such as 2027-01-31"
+        self.require(np.isfinite(numbers), field, problem)
+        return numbers
+
+    def keys(self, field: Field, per_episode: bool = False) -> Values:
+        """One id for each row. None may be missing."""
+        if (ids := self.cache.get((field.column, "ids"))) is not None:
+            return ids
+        if isinstance(field, ActionField | JointField):
+            components = self._components(field, per_episode)
+        else:
+            components = [(field, self._single(field, per_episode))]
+        ids = joint_ids([self.as_ids(part, values) for part, values in components])
+        if field.column is not None and len(self.shape) == 1 and is_text(self.raw(field, per_episode)):
+            self.cache[field.column, "ids"] = ids
+        return ids
+
+    def numbered(self, fields: Iterable[Field], per_episode: bool = False) -> tuple[Codes, Indices]:
+        """Numbers the rows' distinct ids in order of appearance, and finds each one's first row."""
+        fields = list(fields)
+        columns = [self.raw(field, per_episode) for field in fields]
+        if all(map(is_text, columns)):
+            # Reading each spelling once is much quicker. If one is bad, the refusal must count all its rows.
+            spellings, firsts = factorize(columns)
+            with suppress(BadRows):
+                distinct = self.take(firsts)
+                codes, kept = factorize([distinct.keys(field, per_episode) for field in fields])
+                return (spellings, firsts) if len(kept) == len(firsts) else (codes[spellings], firsts[kept])
+        return factorize([self.keys(field, per_episode) for field in fields])
+
+    def as_ids(self, field: Field, values: Values, rows: Indices | None = None) -> Values:
+        """The same for any of the field's values, which lie in these `rows`; by default, one in each."""
+
+        def refuse(is_bad: Flags, problem: str) -> BadRows:
+            return self.refusal(np.flatnonzero(is_bad) if rows is None else rows[is_bad], field, problem)
+
+        ids = self.dialect.ids(field, values) if is_text(values) else values
+        if (absent := missing(ids)) is not None:
+            if is_text(values) and values.filter(absent).head(1).cast(str).str.contains(r"\d").any():
+                raise refuse(absent, "must be written with all its digits")
+            advice = " (fill the gaps with a label of their own)" if field.role == "by" else ""
+            raise refuse(absent, f"must have a value{advice}")
+        ids = to_ids(ids, field)
+        if isinstance(ids, np.ndarray) and ids.dtype.kind == "f":
+            is_rounded = abs(ids) >= 2.0 ** (np.finfo(ids.dtype).nmant + 1)
+            if is_rounded.any():
+                raise refuse(
+                    is_rounded, "must hold ids this long as integers or text, since floats round them"
+                )
+        return ids
+
+    def _components(self, field: Field, per_episode: bool) -> list[tuple[Field, Values]]:
+        """The values of each component of an action, with the field that holds them."""
+        if isinstance(field, JointField):
+            return [(part, self._single(part, per_episode)) for part in field.parts]
+        values = self.raw(field, per_episode)
+        if isinstance(values, np.ndarray):
+            return [(field, adopt_column(column)) for column in values.reshape(self.rows, -1).T]
+        if is_list(values):
+            self._common_length(field, values)
+        return [(field, column) for column in components_of(values)]
+
+    def coordinates(self, field: Field) -> Floats:
+        """A continuous action: (rows, components)."""
+        columns = [self.as_numbers(part, values) for part, values in self._components(field, False)]
+        return np.column_stack(columns).astype(np.float64, copy=False)
+
+    def points(self, field: Field) -> Array:
+        """The same as one value for each row: a number, or a record of several."""
+        lines = self.coordinates(field)
+        width = lines.shape[1]
+        return lines[:, 0] if width == 1 else lines.view([("", np.float64)] * width)[:, 0]
+
+    def matrix(self, fields: tuple[Field, ...]) -> Floats:
+        """A line of numbers for each row: from several columns, a column of lists, or an array."""
+        if len(fields) > 1:
+            return np.column_stack([self.numbers(field) for field in fields]).astype(np.float64, copy=False)
+        field = fields[0]
+        values = self.raw(field)
+        if is_list(values):
+            width = self._common_length(field, values)
+            values = self.as_numbers(field, list_entries(values)).reshape(self.rows, width)
+        if not isinstance(values, np.ndarray) or values.ndim < 2 or not values.size:
+            raise InputError(f"{field} must have a value for every action in each row.")
+        try:
+            return contiguous(values.astype(np.float64, copy=False))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{field} must hold numbers: {error}.") from None
+
+    def _common_length(self, field: Field, lists: Values) -> int:
+        lengths = list_lengths(lists)
+        self.require(lengths > 0, field, "must have a value")
+        usual = int(np.bincount(lengths).argmax())
+        self.require(lengths == usual, field, f"must have {usual} entries in every row")
+        return usual
 
     def require(self, good: Flags, what: Field | str, problem: str, shown: Values = None) -> None:
         """Refuses the rows that are not `good`, quoting the field or the `shown` values."""
@@ -191,19 +278,14 @@ class Batch:
             raise self.refusal(np.flatnonzero(~good), what, problem, shown)
 
     def refusal(self, rows: Indices, what: Field | str, problem: str, shown: Values = None) -> BadRows:
-        first = int(rows.min())
         if shown is None and isinstance(what, Field):
             shown = self.raw(what, per_episode=True)
-        value = shown[first]
-        value = (
-            value.to_list()
-            if hasattr(value, "to_list")
-            else value.tolist()
-            if hasattr(value, "tolist")
-            else value
-        )
+        value = shown[int(rows.min())]
+        if isinstance(what, JointField) and isinstance(value, dict):
+            value = tuple(value.values())
         positions = self.positions[rows]
-        error = BadRows(str(what), problem, describe(value), self.place(int(positions.min())), positions)
+        place = self.origin.place(int(self.positions[rows.min()]))
+        error = BadRows(str(what), problem, describe(value), place, positions)
         error.counted_all = not self.is_chunk
         return error
 
@@ -221,27 +303,33 @@ class Batch:
         return pl.DataFrame({column: to_series(self.raw(Field(column, "the"), True)) for column in columns})
 
 
+def _is_long(numbers: Array) -> bool:
+    """Whether these are whole numbers that floats would round."""
+    return numbers.dtype.kind in "iu" and max(int(numbers.max()), -int(numbers.min())) >= 2**53
+
+
 class _Selection(Batch):
     """A view of some of another batch's rows."""
 
     def __init__(self, parent: Batch, rows: slice | Indices) -> None:
         count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        super().__init__(parent.data, (count,), part=parent.part, place=parent.place, decimal=parent.decimal)
-        self._parent, self._rows = parent, rows
+        super().__init__(parent.data, (count,), origin=parent.origin)
+        self._parent = parent
+        self._rows = rows
         self.is_chunk = isinstance(rows, slice) and count < parent.rows
         if parent._positions is None:
             self._positions = rows
         else:
-            self._positions = parent._positions = parent.positions
-            self._positions = self._positions[rows]
+            parent._positions = parent.positions
+            self._positions = parent._positions[rows]
 
     def take(self, rows: slice | Indices) -> Batch:
-        own = self._rows
-        if not isinstance(own, slice):
-            return _Selection(self._parent, own[rows])
+        held = self._rows
+        if not isinstance(held, slice):
+            return _Selection(self._parent, held[rows])
         if isinstance(rows, slice):
-            return _Selection(self._parent, slice(own.start + rows.start, own.start + rows.stop))
-        return _Selection(self._parent, own.start + rows)
+            return _Selection(self._parent, slice(held.start + rows.start, held.start + rows.stop))
+        return _Selection(self._parent, held.start + rows)
 
-    def raw(self, field: Field, per_episode: bool = False) -> Values:
+    def _stored(self, field: Field, per_episode: bool) -> Values:
         return self._parent.raw(field, per_episode)[self._rows]

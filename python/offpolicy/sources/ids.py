@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._cached import cached_property
 from .._types import Codes, Indices, Values
 from ..errors import InputError
-from .values import adopt_column, is_text, to_ids, to_series
+from .values import EXACT_IN_FLOATS, adopt_column, is_text, to_ids, to_series
 
 _DIRECT_TABLE = 1 << 16
+_BETWEEN_COMPONENTS = "\x1f"
 
 
 def _is_whole(values: Values) -> bool:
@@ -63,22 +65,67 @@ def concatenate(first: Values, second: Values) -> Values:
 def as_numbers(ids: Values) -> Values:
     """Ids that are whole numbers, as such, also if a text file spelled them out. Others are unchanged."""
     if is_text(ids):
-        text = ids.cast(str).str.strip_chars()
-        numbers = text.cast(int, strict=False)
-        return (
-            numbers.to_numpy()
-            if numbers.cast(str).equals(text.str.strip_suffix(".0")) or numbers.cast(str).equals(text)
-            else ids.cast(str)
-        )
+        import polars as pl
+
+        numbers = _text_as(ids, pl.Int64())
+        return ids.cast(str) if numbers.has_nulls() else numbers.to_numpy()
     if not isinstance(ids, np.ndarray) and ids.dtype.is_numeric():
         ids = ids.to_numpy()
-    if (
-        isinstance(ids, np.ndarray)
-        and ids.dtype.kind == "f"
-        and np.all((ids == np.floor(ids)) & (abs(ids) < 2**53))
-    ):
+    is_float = isinstance(ids, np.ndarray) and ids.dtype.kind == "f"
+    if is_float and np.all((ids == np.floor(ids)) & (abs(ids) < EXACT_IN_FLOATS)):
         return ids.astype(np.int64)
     return ids
+
+
+def _text_as(text: Any, kind: Any) -> Any:
+    """The numbers that these ids spell, and null for the others. 007 is a name, not 7."""
+    import polars as pl
+
+    from .text import TRUTHS, apply, plain_ids
+
+    cell = pl.first().replace(TRUTHS)
+    is_number = cell.str.contains(r"^-?(0|[1-9]\d*)([.,]\d+)?([eE][+-]\d+)?$")
+    number = cell.str.replace(",", ".", literal=True).cast(kind, strict=False)
+    return apply(plain_ids(text.cast(pl.String)), pl.when(is_number).then(number))
+
+
+def _as_text(ids: Values) -> Any:
+    """One spelling for each id, whatever its type."""
+    import polars as pl
+
+    from .text import TRUTHS, plain_ids
+
+    ids = to_series(ids)
+    text = ids.cast(pl.String)
+    if ids.dtype.is_float():
+        whole = ids.cast(pl.Int64, strict=False)
+        return whole.cast(pl.String).zip_with((whole == ids).fill_null(False), text)
+    return plain_ids(text).replace(TRUTHS)
+
+
+def joint_ids(components: Sequence[Values]) -> Values:
+    """One id for each row of these columns, which is the same whatever types hold them."""
+    if len(components) == 1:
+        return components[0]
+    import polars as pl
+
+    codes, firsts = factorize(components)
+    texts = [_as_text(values[firsts]) for values in components]
+    return pl.select(pl.concat_str(texts, separator=_BETWEEN_COMPONENTS)).to_series().gather(codes)
+
+
+def component_count(ids: Values) -> int:
+    """How many columns `joint_ids` made these ids from."""
+    return str(ids[0]).count(_BETWEEN_COMPONENTS) + 1
+
+
+def action_ids(actions: Any) -> Values:
+    """The ids of a list of actions, each of which may be a tuple of components."""
+    values = adopt_column(actions)
+    if len(values.shape) == 2 and values.size:
+        values = np.asarray(actions, object) if isinstance(actions, list | tuple) else values
+        return joint_ids([to_ids(adopt_column(column), "An action") for column in values.T])
+    return values
 
 
 class Index:
@@ -91,9 +138,6 @@ class Index:
         self.ids: Values = to_ids(ids, what)
         if len(distinct(self.ids)) != len(self.ids):
             raise InputError(f"{what} must not repeat an id.")
-        self._known = as_numbers(self.ids)
-        if len(distinct(self._known)) != len(self.ids):
-            self._known = self.ids
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -101,12 +145,18 @@ class Index:
     def tolist(self) -> list[Any]:
         return list(self.ids.tolist() if isinstance(self.ids, np.ndarray) else self.ids.to_list())
 
+    @cached_property
+    def _as_numbers(self) -> Values | None:
+        """The ids, if they are distinct whole numbers."""
+        numbers = as_numbers(self.ids)
+        return numbers if _is_whole(numbers) and len(distinct(numbers)) == len(self) else None
+
     def find(self, values: Values) -> Indices:
         """Each value's place, or −1."""
-        whole = _is_whole(self._known) and _is_whole(values)
-        if whole and self._known.min() >= 0 and self._known.max() < max(_DIRECT_TABLE, 4 * len(values)):
-            table: Indices = np.full(int(self._known.max()) + 2, -1, np.intp)
-            table[self._known.astype(np.intp)] = np.arange(len(self))
+        known = self._as_numbers if _is_whole(values) else None
+        if known is not None and known.min() >= 0 and known.max() < max(_DIRECT_TABLE, 4 * len(values)):
+            table: Indices = np.full(int(known.max()) + 2, -1, np.intp)
+            table[known.astype(np.intp)] = np.arange(len(self))
             values = values.astype(np.intp, copy=False)
             places: Indices = np.asarray(table.take(values, mode="clip"))
             if values.min(initial=0) < 0:
@@ -116,23 +166,59 @@ class Index:
         return self._find_distinct(to_series(values[firsts]))[codes]
 
     def _find_distinct(self, values: Any) -> Indices:
-        import polars as pl
+        known = to_series(self.ids)
+        if not is_text(values):
+            return _places(*_comparable(known, values))
+        # Most logs spell their ids just as the known ones are spelled.
+        places = _places(known.cast(str), values.cast(str))
+        if len(unmatched := np.flatnonzero(places < 0)):
+            places[unmatched] = _places(*_comparable(known, values[unmatched]))
+        return places
 
-        if is_text(values):
-            # Most logs spell their ids just as the known ones are spelled.
-            places = values.cast(pl.Enum(to_series(self.ids).cast(str)), strict=False).to_physical()
-            if not places.has_nulls():
-                return np.asarray(places.to_numpy(), np.intp)
-        known = to_series(self._known)
-        if is_text(known) or (is_text(values) and not known.dtype.is_numeric()):
-            known, values = known.cast(str), to_series(as_numbers(values)).cast(str)
-        else:
-            values = values.cast(str).str.strip_chars() if is_text(values) else values
-            values = values.str.strip_suffix(".0") if is_text(values) and known.dtype.is_integer() else values
-            converted = values.cast(known.dtype, strict=False)
-            exact = is_text(values) or converted.cast(values.dtype, strict=False) == values
-            values = pl.select(pl.when(exact).then(converted)).to_series()
-        places = values.replace_strict(
-            known, pl.int_range(len(known), eager=True), default=-1, return_dtype=pl.Int64
-        )
-        return np.asarray(places.fill_null(-1).to_numpy(), np.intp)
+
+def _comparable(known: Any, values: Any) -> tuple[Any, Any]:
+    """Both in one type, with null for an id that cannot equal any of the others."""
+    import polars as pl
+
+    known, values = (ids.cast(pl.Int8) if ids.dtype == pl.Boolean else ids for ids in (known, values))
+    if is_text(known) and values.dtype.is_numeric():
+        return _text_as(known, values.dtype), values
+    if is_text(values) and known.dtype.is_numeric():
+        return known, _text_as(values, known.dtype)
+    if is_text(known) or is_text(values):
+        return _as_text(known), _as_text(values)
+    converted = values.cast(known.dtype, strict=False)
+    is_exact = converted.cast(values.dtype, strict=False) == values
+    return known, pl.select(pl.when(is_exact).then(converted)).to_series()
+
+
+def _places(known: Any, values: Any) -> Indices:
+    import polars as pl
+
+    usable = (known.is_not_null() & known.is_first_distinct()).arg_true()
+    places = values.replace_strict(known.gather(usable), usable, default=None, return_dtype=pl.Int64)
+    return np.array(places.fill_null(-1).to_numpy(), np.intp)
+
+
+class JointIndex:
+    """The distinct rows of some columns of ids, to look other rows up in."""
+
+    def __init__(self, columns: Sequence[Values]) -> None:
+        self.indices = [Index(distinct(values)) for values in columns]
+        # Each column's places are joined to the codes so far, which are then renumbered to stay small.
+        self._joined: list[Index] = []
+        codes = self.indices[0].find(columns[0])
+        for index, values in zip(self.indices[1:], columns[1:], strict=True):
+            codes = codes * len(index) + index.find(values)
+            self._joined.append(Index(distinct(codes)))
+            codes = self._joined[-1].find(codes)
+        #: The place of each of the given rows, in order of appearance.
+        self.codes = codes
+
+    def find(self, columns: Sequence[Values]) -> Indices:
+        """Each row's place, or −1."""
+        codes = self.indices[0].find(columns[0])
+        for index, joined, values in zip(self.indices[1:], self._joined, columns[1:], strict=True):
+            places = index.find(values)
+            codes = joined.find(np.where((codes < 0) | (places < 0), -1, codes * len(index) + places))
+        return codes

@@ -13,11 +13,13 @@ class Files:
     """A path, glob, folder or URL (or a list of them), with options for reading it.
 
     Args:
-        path: The files. Names that start with `.` or `_` are passed over in a folder.
-        format: `"parquet"`, `"csv"`, `"jsonl"`, `"ipc"`, `"vw"` or `"dsjson"`; by default, from the suffix.
-        encoding: Of CSV files that are not UTF-8.
+        path: The files. Below a folder or a wildcard, names that start with `.` or `_` are passed over.
+        format: `"parquet"`, `"csv"`, `"jsonl"`, `"ipc"`, `"excel"`, `"vw"` or `"dsjson"`; by default, from
+            the suffix. `"vw-lines"` and `"vw-blocks"` say whether a decision is a line or a block of them.
+        encoding: Of text files that are not UTF-8.
         separator: Of CSV files; by default, the one that fits the header.
-        decimal: `"."` or `","`; by default, the one that the numbers prove.
+        decimal: `"."` or `","`; by default, the one that each column's numbers prove.
+        sheet: Of a workbook; by default, the one that has the columns.
         storage_options: For object stores, as Polars takes them.
     """
 
@@ -27,4 +29,5 @@ class Files:
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    sheet: str | None = None
     storage_options: dict[str, Any] | None = None

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import operator
 import re
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._types import Indices, Values
-from ..errors import BadRows, InputError, suggestion
-from .batch import Batch, Field
-from .values import adopt, to_series
+from ..errors import InputError, suggestion
+from .batch import Batch, Origin
+from .field import Field, parts_of
+from .values import adopt, adopt_column, is_text
 
 T = TypeVar("T")
 Work = Callable[[Batch], T | None]
 Merge = Callable[[T, T], T]
 
-#: After a bad row, this long goes to counting the others.
-_COUNTING_SECONDS = 2.0
+NO_ORDER = "Spark, Dask, and a lazy frame with a join, group_by or unique promise no order of rows."
 _OTHER_MEANINGS = {
     "policy": " For a table of probabilities, use PolicyTable(path).",
     "the policy's action": " For one action in every row, use Deterministic(always=…).",
@@ -46,21 +46,26 @@ class Piece(NamedTuple):
 
 
 class Source(ABC):
-    """Rows that can be read any number of times, in the same batches."""
+    """Rows that can be read any number of times.
+
+    Every pass gets the same rows. Passes that read `Batch.part` get them in the same batches and order too.
+    A source that cannot give them raises an error: see `contract`.
+    """
 
     names: Sequence[str]
     #: Episodes × steps, for arrays of that shape.
     shape: tuple[int, ...] | None = None
     #: Whether every value arrives as text.
     untyped = False
-    decimal: str | None = None
+    #: Whether the rows have a stored order, which arrays can be matched with and steps can follow.
+    is_ordered = True
+    #: The columns for some of `Log`'s arguments, where the format itself says what they mean.
+    roles: Mapping[str, str] = MappingProxyType({})
 
     def resolve(self, field: Field) -> str:
         """The source's own name for the field's column."""
         if field.column not in self.names:
             advice = suggestion(field.column, self.names) or "Pass data, or arrays in place of names."
-            if field.column in set(map(str, self.names)):
-                advice = "Its name is no text: rename the frame's columns."
             advice += _OTHER_MEANINGS.get(field.role, "")
             raise InputError(f"There is no column {field.column!r} for {field.role}. {advice}")
         return str(field.column)
@@ -74,14 +79,20 @@ class Source(ABC):
 
     def select(self, fields: Iterable[Field]) -> dict[str, str]:
         """The columns to read, from the names that the fields use to the source's own."""
-        return {field.column: self.resolve(field) for field in fields if field.column is not None}
+        columns = {}
+        for field in parts_of(fields):
+            if field.column is not None:
+                columns[field.column] = self.resolve(field)
+            elif not self.is_ordered:
+                raise InputError(f"{field.role} must be a column, not an array. {NO_ORDER}")
+        return columns
 
     @abstractmethod
     def glimpse(self, field: Field) -> Values:
-        """Some or none of a column's values, which show its type."""
+        """Some or none of a field's values, which show its type. Text of truth values shows as Boolean."""
 
     def refresh(self, kept: set[str | None]) -> None:  # noqa: B027
-        """Forgets what it has read, but for the `kept` columns."""
+        """Starts a call, in which only the `kept` columns of a frame in memory must be as they were."""
 
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         """All the rows, if they are in memory or belong there."""
@@ -111,84 +122,92 @@ class Source(ABC):
 
         frame = pl.concat([piece.frame for piece in pieces], how="vertical_relaxed", rechunk=True)
         positions = np.concatenate([piece.positions for piece in pieces])
-        return Batch(frame, (len(positions),), positions=positions, place=self.place, decimal=self.decimal)
-
-    def place(self, position: int) -> str:
-        return f"row {position}"
+        return Batch(frame, (len(positions),), positions=positions, origin=self.origin(0))
 
     @abstractmethod
+    def origin(self, part: int) -> Origin:
+        """For the batch with this number."""
+
     def reduce(
         self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
     ) -> T | None:
         """Merges `work` over the batches in order. Rows with equal `keys` are in one batch."""
+        if (whole := self.whole(fields)) is None:
+            return self._reduce_batches(fields, keys, work, merge)
+        return work(whole) if whole.rows else None
 
-
-def reduce_batches(batches: Iterable[Batch], work: Work[T], merge: Merge[T]) -> T | None:
-    result: T | None = None
-    failure: BadRows | None = None
-    deadline = np.inf
-    for batch in batches:
-        if failure is not None and time.monotonic() > deadline:
-            failure.counted_all = False
-            break
-        try:
-            part = work(batch)
-        except BadRows as error:
-            if failure is None:
-                failure, deadline = error, time.monotonic() + _COUNTING_SECONDS
-            elif failure.same_check(error):
-                failure.count += error.count
-                failure.counted_all &= error.counted_all
-            else:
-                failure.counted_all = False
-            continue
-        if part is not None and failure is None:
-            result = part if result is None else merge(result, part)
-    if failure is not None:
-        raise failure
-    return result
+    def _reduce_batches(
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
+    ) -> T | None:
+        """`reduce`, for a source that is not held whole."""
+        raise NotImplementedError
 
 
 def _episode_and_step(steps: int, position: int) -> str:
     return f"row {position} (episode {position // steps}, step {position % steps})"
 
 
+class _ByName(Mapping[str, Any]):
+    """A frame's columns under their labels as text, without a copy."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        self._labels = {str(label): label for label in data}
+        if hasattr(data, "iloc"):
+            self.iloc = data.iloc
+            self.index = data.index
+
+    def __getitem__(self, name: str) -> Any:
+        return self._data[self._labels[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._labels)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+
 class MemorySource(Source):
     """A mapping of arrays, or a frame."""
 
     def __init__(self, batch: Batch, names: Sequence[str]) -> None:
-        self.batch, self.names = batch, names
+        self.batch = batch
+        self.names = names
         self.shape = batch.shape if len(batch.shape) == 2 else None
 
     @classmethod
-    def of(cls, data: Any, names: Sequence[str], anchor: Field) -> MemorySource:
+    def of(cls, data: Any, labels: Sequence[Any], anchor: Field) -> MemorySource:
+        names = list(map(str, labels))
+        if names != labels:
+            data = _ByName(data)
         unshaped = cls(Batch(data, (0,)), names)
         values = anchor.array if anchor.column is None else adopt(data[unshaped.resolve(anchor)])
         shape = tuple(values.shape)
         if not 1 <= len(shape) <= 2:
             raise InputError(f"{anchor} must have shape (rows,) or (episodes, steps), not {shape}.")
-        place = partial(_episode_and_step, shape[1]) if len(shape) == 2 else unshaped.place
-        return cls(Batch(data, shape, place=place), names)
+        origin = Origin(place=partial(_episode_and_step, shape[1])) if len(shape) == 2 else Origin()
+        return cls(Batch(data, shape, origin=origin), names)
+
+    def origin(self, part: int) -> Origin:
+        return Origin(part, self.batch.origin.place, self.batch.dialect)
 
     def glimpse(self, field: Field) -> Values:
-        values = adopt(self.batch.data[self.resolve(field)])
-        return (
-            to_series(values[:1])
-            if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
-            else values
-        )
+        if field.column is None:
+            return field.array
+        values = self.batch.cache.get(self.resolve(field))
+        values = adopt_column(self.batch.data[field.column]) if values is None else values
+        if is_text(values) and self.batch.dialect.is_boolean(field, values.head(1)):
+            return np.zeros(0, bool)
+        return values
 
     def refresh(self, kept: set[str | None]) -> None:
         cache = self.batch.cache
         for name in [key for key in list(cache) if isinstance(key, str) and key not in kept]:
-            cache.pop(name, None)
-            cache.pop((name, "numbers"), None)
+            for key in (name, (name, "numbers"), (name, "ids")):
+                cache.pop(key, None)
+        if (dialect := self.batch.origin.dialect) is not None and not self.untyped:
+            dialect.forget(kept)
 
     def whole(self, fields: Iterable[Field]) -> Batch:
         self.select(fields)
         return self.batch
-
-    def reduce(
-        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
-    ) -> T | None:
-        return work(self.whole(fields)) if self.batch.rows else None

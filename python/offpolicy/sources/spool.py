@@ -1,68 +1,89 @@
-"""A streamed log's columns, copied to disk in the form that its passes need."""
+"""A streamed log's columns on disk, in a file that has no name and so cannot outlive the process."""
 
 from __future__ import annotations
 
-import shutil
+import io
+import os
 import tempfile
-from collections.abc import Collection, Iterable
-from pathlib import Path
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from .batch import Field
+from .._types import Indices
+from ..errors import InputError
 
 #: Episodes and clusters are gathered in buckets of about this many rows.
 BUCKET_ROWS = 1 << 22
-ROW = "\0row"
-_BUCKET = "offpolicy bucket"
-#: Columns in these roles are never read as ids or dates.
-_NUMERIC_ROLES = frozenset(
-    ("reward", "propensity", "log_propensity", "density", "sample_weight", "policy", "predictions", "scores")
-) | {"the logged prediction", "the expected prediction"}
+_POSITION = "\0position"
 
 
-def numeric_columns(fields: Iterable[Field]) -> tuple[set[str], set[str]]:
-    """The columns that these fields read only as numbers, and the others."""
-    named = [(field.column, field.role) for field in fields if field.column is not None]
-    others = {column for column, role in named if role not in _NUMERIC_ROLES}
-    return {column for column, _ in named} - others, others
+@contextmanager
+def writing_scratch() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write a working copy of the log under {tempfile.tempdir or 'TMPDIR'}: "
+            f"{error.strerror or error}. Free some space there, or set TMPDIR to a larger disk."
+        ) from error
 
 
-def has_room(size: int) -> bool:
-    return 4 * size < shutil.disk_usage(tempfile.gettempdir()).free
+class Span(NamedTuple):
+    start: int
+    length: int
+
+
+class Shelf:
+    """Frames on disk."""
+
+    def __init__(self) -> None:
+        with writing_scratch():
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+
+    def put(self, frame: pl.DataFrame) -> Span:
+        buffer = io.BytesIO()
+        frame.write_ipc_stream(buffer)
+        unwritten = buffer.getbuffer()
+        with self._lock, writing_scratch():
+            span = Span(self._file.seek(0, os.SEEK_END), len(unwritten))
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        return span
+
+    def get(self, span: Span) -> pl.DataFrame:
+        with self._lock:
+            self._file.seek(span.start)
+            stored = self._file.read(span.length)
+        return pl.read_ipc_stream(stored)
 
 
 class Spool:
-    """The frame with its `parsed` text columns as floats. Rows with equal `keys` share a bucket."""
+    """The rows of these frames, in buckets. Rows with equal `ids(frame)` share one, and keep their order."""
 
     def __init__(
-        self, frame: pl.LazyFrame, rows: int, keys: tuple[str, ...], parsed: Collection[str]
+        self, frames: Iterable[pl.DataFrame], rows: int, ids: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> None:
-        self.names, self.keys, self.parsed = frame.collect_schema().names(), keys, set(parsed)
-        self._folder = tempfile.TemporaryDirectory(prefix="offpolicy-")
-        frame = frame.with_columns(self._pick(parsed).cast(pl.Float64, strict=False))
-        if keys:
-            bucket = pl.struct(map(pl.nth, map(self.names.index, keys))).hash(0) % -(-rows // BUCKET_ROWS)
-            frame = frame.with_columns(bucket.alias(_BUCKET)).with_row_index(ROW)
-            target = pl.PartitionBy(self._folder.name, key=_BUCKET, include_key=False)
-            frame.sink_ipc(target, compression="uncompressed", mkdir=True)
-        else:
-            frame.sink_ipc(Path(self._folder.name, "all", "rows"), compression="uncompressed", mkdir=True)
+        self._shelf = Shelf()
+        self._buckets: list[list[Span]] = [[] for _ in range(-(-rows // BUCKET_ROWS))]
+        start = 0
+        for frame in frames:
+            bucket = ids(frame).hash_rows() % len(self._buckets)
+            positions = pl.Series(_POSITION, np.arange(start, start + frame.height))
+            numbered = frame.with_columns(positions, bucket.alias("\0bucket"))
+            for (number,), part in numbered.partition_by("\0bucket", as_dict=True, include_key=False).items():
+                self._buckets[number].append(self._shelf.put(part))
+            start += frame.height
 
-    def _pick(self, names: Iterable[str]) -> pl.Expr:
-        return pl.nth([self.names.index(name) for name in names])
-
-    def buckets(self) -> list[pl.LazyFrame]:
-        folders = sorted(Path(self._folder.name).iterdir())
-        return [pl.scan_ipc(sorted(own.iterdir()), hive_partitioning=False, glob=False) for own in folders]
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether each parsed cell was a plain number. Any other needs its text, to be read or quoted."""
-        counts = (
-            own.drop(ROW, strict=False).select(self._pick(self.parsed).null_count()) for own in self.buckets()
-        )
-        return not self.parsed or not any(any(own.collect().row(0)) for own in counts)
-
-    def serves(self, keys: tuple[str, ...], columns: Iterable[str], as_text: set[str]) -> bool:
-        return keys == self.keys and set(columns) <= set(self.names) and not as_text & self.parsed
+    def __iter__(self) -> Iterator[tuple[pl.DataFrame, Indices]]:
+        """Each bucket's rows, with their positions in the log."""
+        for spans in filter(None, self._buckets):
+            frame = pl.concat(map(self._shelf.get, spans))
+            positions = frame.drop_in_place(_POSITION)
+            yield frame, positions.to_numpy()

@@ -1,21 +1,26 @@
-"""Lazy Polars frames, read in batches."""
+"""Sources that this process reads a batch at a time, or whole if they are short."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from .._cached import cached_property
+from .._types import Indices
 from ..errors import InputError
-from .batch import Batch, Field
-from .source import Merge, Source, T, Work, reduce_batches
-from .spool import ROW, Spool, has_room, numeric_columns
+from .batch import Batch, Origin
+from .dialect import Dialect
+from .field import Field, parts_of
+from .frames import even_batches
+from .passes import CheckedSource, Tallied, reduce_batches
+from .source import Merge, T, Work
+from .spool import Spool
+from .values import is_text
 
-BATCH_ROWS = 1 << 19
 #: Logs up to this long are read whole, once.
 WHOLE_ROWS = 1 << 20
 
@@ -23,160 +28,131 @@ WHOLE_ROWS = 1 << 20
 on_progress: ContextVar[Callable[[int], None]] = ContextVar("on_progress", default=lambda rows: None)
 
 
-def _batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    """The one call of Polars' unstable batch reader."""
-    yield from frame.collect_batches(chunk_size=BATCH_ROWS, lazy=True)
+class _Whole(NamedTuple):
+    columns: dict[str, str]
+    batch: Batch
 
 
-class LazySource(Source):
-    def __init__(self, frame: pl.LazyFrame) -> None:
-        self.frame = frame
-        with self.reading():
-            self.names = frame.collect_schema().names()
-        self._whole: tuple[dict[str, str], Batch] | None = None
-        #: The last spool with keys, and the last without.
-        self._spools: dict[bool, Spool] = {}
-        #: The text columns that have been parsed in a pass, and those that no spool could hold as floats.
-        self._parsed: set[str] = set()
-        self._as_text: set[str] = set()
+class _Grouped(NamedTuple):
+    columns: dict[str, str]
+    keys: list[str | None]
+    spool: Spool
 
-    def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_whole": None, "_spools": None}
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        self.__dict__.update(state, _spools={}, _parsed=set(), _as_text=set())
+class StreamSource(CheckedSource):
+    def __init__(self, dialect: Dialect | None = None) -> None:
+        self.dialect = dialect or Dialect(self.cells)
+        self._whole: _Whole | None = None
+        self._grouped: _Grouped | None = None
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise InputError(self.explain(error)) from error
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_whole": None, "_grouped": None}
 
-    def explain(self, error: Exception) -> str:
-        return f"The log cannot be read: {str(error).strip().splitlines()[0]}"
+    @abstractmethod
+    def _frames(self, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
+        """All the rows in order, in frames of any length. `columns` are as `select` gives them."""
 
-    def rows_to_keep(self, frame: pl.DataFrame, positions: slice | np.ndarray) -> np.ndarray | None:
+    @abstractmethod
+    def _count_rows(self) -> int: ...
+
+    @abstractmethod
+    def _fits_in_memory(self) -> bool: ...
+
+    def _records(self, batch: Batch) -> Batch:
         """For formats in which some rows are no records."""
-        return None
+        return batch
+
+    def place(self, position: int) -> str:
+        return f"row {position}"
 
     @cached_property
     def rows(self) -> int:
-        with self.reading():
-            return int(self.frame.select(pl.len()).collect().item())
-
-    def _has_at_most(self, rows: int) -> bool:
-        with self.reading():
-            return bool(self.frame.head(rows + 1).select(pl.len()).collect().item() <= rows)
-
-    @property
-    def is_one_batch(self) -> bool:
-        return self._has_at_most(BATCH_ROWS)
+        return self._count_rows()
 
     @cached_property
     def is_small(self) -> bool:
-        return self._has_at_most(WHOLE_ROWS)
+        return self._fits_in_memory()
+
+    def expected_rows(self) -> int:
+        return self.rows
+
+    def origin(self, part: int) -> Origin:
+        return Origin(part, self.place, self.dialect)
+
+    def cells(self, field: Field) -> list[pl.Series] | Iterator[pl.Series]:
+        """All of a column, in pieces."""
+        if (whole := self._whole) is not None and field.column in whole.columns:
+            return [whole.batch.data[field.column]]
+        return (frame.to_series() for frame in self._frames({"cells": self.resolve(field)}))
 
     def _columns(self, fields: Iterable[Field]) -> dict[str, str]:
-        fields = list(fields)
+        fields = parts_of(fields)
+        columns = super()._columns(fields)
         for field in fields:
             if field.column is None and len(field.array) != self.rows:
                 raise InputError(f"{field} has {len(field.array):,} rows, but the log has {self.rows:,}.")
-        return self.select(fields) or {self.names[0]: self.names[0]}
+        return columns
 
-    def _select(self, columns: dict[str, str]) -> pl.LazyFrame:
-        return self.frame.select(pl.nth(self.names.index(own)).alias(name) for name, own in columns.items())
-
-    def _batch(self, frame: pl.DataFrame, positions: slice | np.ndarray, part: int) -> Batch:
+    def _batch(self, frame: pl.DataFrame, positions: slice | Indices, part: int) -> Batch:
         on_progress.get()(frame.height)
-        batch = Batch(
-            frame, (frame.height,), positions=positions, part=part, place=self.place, decimal=self.decimal
-        )
-        keep = self.rows_to_keep(frame, positions)
-        return batch if keep is None else batch.take(keep)
-
-    def refresh(self, kept: set[str | None]) -> None:
-        self._spools.pop(False, None)
-        self._parsed = set()
-
-    def glimpse(self, field: Field) -> pl.Series:
-        return pl.Series(dtype=self.frame.collect_schema()[self.resolve(field)])
+        return Batch(frame, (frame.height,), positions=positions, origin=self.origin(part))
 
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         if not self.is_small:
             return None
         columns = self._columns(fields)
-        if self._whole is None or not columns.keys() <= self._whole[0].keys():
-            columns |= self._whole[0] if self._whole else {}
-            with self.reading():
-                frame = self._select(columns).collect()
-                self._whole = columns, self._batch(frame, slice(0, frame.height), 0)
-        return self._whole[1]
+        if (whole := self._whole) is None or not columns.keys() <= whole.columns.keys():
+            whole = self._whole = self._read_whole(columns | (whole.columns if whole else {}))
+        return whole.batch
 
-    def reduce(
+    def _read_whole(self, columns: dict[str, str]) -> _Whole:
+        def run(work: Work[Tallied], merge: Merge[Tallied]) -> Tallied | None:
+            frame = pl.concat(
+                list(self._frames(columns)) or [pl.DataFrame(schema=list(columns))], rechunk=True
+            )
+            return work(self._batch(frame, slice(0, frame.height), 0))
+
+        batch = self._checked(run, columns, (), self._records, lambda first, _: first)
+        assert batch is not None
+        return _Whole(columns, batch)
+
+    def _reduce_batches(
         self, fields: Sequence[Field], keys: Sequence[Field], work: Work[T], merge: Merge[T]
     ) -> T | None:
-        if (whole := self.whole(fields)) is not None:
-            batches: Iterable[Batch] = [whole]
-        else:
-            batches = self._grouped(fields, keys) if keys else self._in_order(fields)
-        return reduce_batches((batch for batch in batches if batch.rows), work, merge)
+        def on_records(batch: Batch) -> T | None:
+            records = self._records(batch)
+            return work(records) if records.rows else None
 
-    def _to_parse(self, numeric: set[str]) -> set[str]:
-        """Those of these columns that a spool could hold as floats in place of text."""
-        schema = self.frame.collect_schema()
-        text = {name for name in numeric if schema[self.resolve(Field(name, ""))] == pl.String}
-        return set() if self.decimal == "," or text & self._as_text else text
+        return super()._reduce_batches(fields, keys, on_records, merge)
 
-    def _spool(self, columns: dict[str, str], keys: tuple[str, ...], parsed: set[str]) -> Spool | None:
-        self._spools.pop(bool(keys), None)
-        spool = Spool(self._select(columns), self.rows, keys, parsed)
-        if not spool.is_whole:
-            self._as_text |= parsed
-            return None
-        self._spools[bool(keys)] = spool
-        return spool
+    def _run_pass(
+        self, columns: dict[str, str], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
+    ) -> Tallied | None:
+        return reduce_batches(
+            self._in_groups(columns, keys) if keys else self._in_order(columns), work, merge
+        )
 
-    def _parsed_copy(self, fields: Sequence[Field], columns: dict[str, str]) -> Spool | None:
-        """Text that is parsed a second time is kept, since more passes are then likely."""
-        (numeric, others), spool = numeric_columns(fields), self._spools.get(False)
-        if spool is not None and spool.serves((), columns, others):
-            return spool
-        parsed = self._to_parse(numeric)
-        if not parsed <= self._parsed or not parsed:
-            self._parsed |= parsed
-            return None
-        try:
-            return self._spool(columns, (), parsed) if has_room(16 * self.rows * len(columns)) else None
-        except (pl.exceptions.PolarsError, OSError):
-            # The copy only saves time. If the fault is the log's, reading it will say so.
-            self._as_text |= parsed
-            return None
+    def _in_order(self, columns: dict[str, str]) -> Iterator[Batch]:
+        start = 0
+        for part, frame in enumerate(even_batches(self._frames(columns))):
+            yield self._batch(frame, slice(start, start + frame.height), part)
+            start += frame.height
 
-    def _in_order(self, fields: Sequence[Field]) -> Iterator[Batch]:
-        columns, start = self._columns(fields), 0
-        with self.reading():
-            spool = self._parsed_copy(fields, columns)
-            rows = self._select(columns) if spool is None else spool.buckets()[0]
-            for part, frame in enumerate(_batches(rows)):
-                yield self._batch(frame, slice(start, start + frame.height), part)
-                start += frame.height
+    def _in_groups(self, columns: dict[str, str], keys: Sequence[Field]) -> Iterator[Batch]:
+        def ids(frame: pl.DataFrame) -> pl.DataFrame:
+            columns = (self._plain_ids(key, frame[str(key.column)]) for key in keys)
+            return pl.DataFrame({str(place): column for place, column in enumerate(columns)})
 
-    def _grouped(self, fields: Sequence[Field], keys: Sequence[Field]) -> Iterator[Batch]:
-        """Each of a spool's buckets is a batch."""
-        if any(key.column is None for key in keys):
-            raise InputError(f"In a log this large, {keys[0].role} must be a column, not an array.")
-        columns, names = self._columns(fields), tuple(str(key.column) for key in keys)
-        (numeric, others), spool = numeric_columns(fields), self._spools.get(True)
-        with self.reading():
-            if spool is None or not spool.serves(names, columns, others):
-                if spool is not None:
-                    columns |= self.select(Field(name, "") for name in spool.names)
-                    numeric |= spool.parsed - others
-                spool = self._spool(columns, names, self._to_parse(numeric)) or self._spool(
-                    columns, names, set()
-                )
-            assert spool is not None
-            for part, bucket in enumerate(spool.buckets()):
-                frame = bucket.collect()
-                yield self._batch(frame.drop(ROW), frame[ROW].to_numpy().astype(np.intp), part)
+        names = [key.column for key in keys]
+        grouped = self._grouped
+        if grouped is None or grouped.keys != names or not columns.keys() <= grouped.columns.keys():
+            columns = columns | (grouped.columns if grouped else {})
+            # The old copy goes first, to make room.
+            grouped = self._grouped = None
+            spool = Spool(even_batches(self._frames(columns)), self.rows, ids)
+            grouped = self._grouped = _Grouped(columns, names, spool)
+        for part, (frame, positions) in enumerate(grouped.spool):
+            yield self._batch(frame, positions, part)
+
+    def _plain_ids(self, key: Field, values: pl.Series) -> pl.Series:
+        return self.dialect.plain_ids(key, values.cast(pl.String)) if is_text(values) else values
