@@ -170,3 +170,17 @@ def test_frames_and_series_stand_for_their_columns():
     expected = result(["x", "country"], ["country", "source"])
     assert result(PANDAS[["x", "country"]], [PANDAS["country"], PANDAS["source"]]) == expected
     assert result(pd.Index(["x", "country"]), PANDAS[["country", "source"]]) == expected
+
+
+def test_a_list_of_text_may_hold_the_ids_themselves():
+    log = op.Log(reward=[1, 2, 4], propensity=1, episode=["a", "a", "b"], cluster=["u", "u", "v"])
+    assert op.evaluate(log, 1)["IPW"].value == 3.5
+
+
+def test_columns_whose_labels_are_numbers():
+    columns = PANDAS[["r", "p", "a", "x", "s", "t"]]
+    numbered = op.Log(columns.set_axis(range(6), axis=1), reward=0, propensity="1", action=2, context=[3, 4])
+    assert [field.column for field in numbered.context] == ["3", "4"]
+    assert values(op.evaluate(numbered, "5")) == values(op.evaluate(log_of(columns), "t"))
+    with pytest.raises(op.InputError, match="could be a number or a column"):
+        op.Log(columns.set_axis(range(6), axis=1), reward=0, propensity=1)

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from logs import POLICY, frame, log_of, numbers
 from numpy.testing import assert_allclose
+from offpolicy.sources import Field
 from sklearn.linear_model import Ridge
 
 DATA = frame(4000)
@@ -112,3 +113,85 @@ def test_seeds_run_on_dask(dask):
     with joblib.parallel_config(backend="dask"):
         there = op.ieoe(task, op.DR(Ridge()), seeds=12, n_jobs=2, rng=0)
     assert np.array_equal(there.estimates, op.ieoe(task, op.DR(Ridge()), seeds=12, rng=0).estimates)
+
+
+def ipw(log, policy="t", **options):
+    return op.evaluate(log, policy, op.IPW(), interval="normal", **options)["IPW"].value
+
+
+def test_what_needs_an_order_is_refused(spread):
+    there = spread(DATA)
+    with pytest.raises(op.InputError, match="need step="):
+        log_of(there, episode="episode", discount=0.5)
+    with pytest.raises(op.InputError, match="must be a column, not an array"):
+        ipw(log_of(there), DATA["t"].to_numpy())
+
+
+def test_odd_names_lists_and_truth_values(spread):
+    data = DATA.select(
+        "a",
+        "p",
+        pl.col("click").alias("is.click"),
+        pl.col("user").alias("`user`.id"),
+        dense=pl.concat_list(POLICY),
+    )
+    there, here = (log_of(rows, reward="is.click", cluster="`user`.id") for rows in (spread(data), data))
+    assert ipw(there, "dense") == pytest.approx(ipw(here, "dense"))
+    assert str(there.source.glimpse(there.rewards[0].field).dtype) in ("bool", "Boolean")
+
+
+def test_episodes_in_lists(spread):
+    episodes = DATA.sort("step").group_by("episode").agg("r", "p", "t", "a")
+    expected = ipw(log_of(DATA, episode="episode", step="step", discount=0.5))
+    assert ipw(log_of(spread(episodes), discount=0.5)) == pytest.approx(expected)
+
+
+def test_a_unit_with_two_spellings_is_refused(spread):
+    with pytest.raises(op.InputError, match="NFC"):
+        ipw(
+            log_of(
+                spread(DATA.with_columns(user=pl.Series(["Zoe\u0308", "Zo\u00eb"] * 2000))), cluster="user"
+            )
+        )
+
+
+def test_spark_may_choose_its_own_number_of_partitions(spark, monkeypatch):
+    there = spark(DATA)
+    settings = type(there.sparkSession.conf)
+    get = settings.get
+    monkeypatch.setattr(
+        settings,
+        "get",
+        lambda self, key, *rest: "auto" if key.endswith("shuffle.partitions") else get(self, key, *rest),
+    )
+    monkeypatch.setattr("offpolicy.sources.clusters.spark._USUAL_PARTITIONS", 2)
+    assert ipw(log_of(there, cluster="user")) == pytest.approx(ipw(log_of(DATA)))
+
+
+@pytest.mark.parametrize("drop", [False, True])
+def test_a_key_may_be_the_index_of_a_dask_frame(drop, dask):
+    result = op.evaluate(
+        log_of(dask(DATA).set_index("user", drop=drop), cluster="user"), "t", interval="normal"
+    )
+    assert_allclose(
+        numbers(result), numbers(op.evaluate(log_of(DATA, cluster="user"), "t", interval="normal"))
+    )
+
+
+def test_dasks_batches_do_not_depend_on_the_columns(dask):
+    source = log_of(dask(DATA)).source
+
+    def batches(names):
+        fields = [Field(name, "input") for name in names]
+        return source.reduce(fields, (), lambda batch: [(batch.part, batch.rows)], list.__add__)
+
+    assert batches(["r"]) == batches(DATA.columns)
+    assert [rows for _, rows in batches(["r"])] == [1500, 1500, 1000]
+
+
+def test_rows_in_a_new_order_are_refused_only_where_it_matters(dask):
+    there = dask(DATA).map_partitions(lambda rows: rows.sample(frac=1))
+    by_country = [op.evaluate(log_of(data), "t", interval="normal", by="country") for data in (there, DATA)]
+    assert_allclose(*map(numbers, by_country))
+    with pytest.raises(op.InputError, match="another order"):
+        op.evaluate(log_of(there, context="x"), POLICY, op.DR(Ridge()), interval="normal")

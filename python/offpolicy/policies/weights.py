@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from .._types import Column
-from ..engine.expr import STEP, Expr, Input, field_column, finite, spread
+from ..engine.expr import STEP, Expr, Input, field_column, spread
 from ..errors import InputError, number_in, one_of
 from ..log import Log
 from ..sources import Batch, Field
 from ..sources.ids import Index
+from ..sources.naming import action_field
 from .base import Choices, Chooser, Policy
+from .continuous import gaps
 
 _KERNELS: dict[str, Callable[[Expr], Expr]] = {
     "gaussian": lambda u: (-0.5 * u * u).exp() / math.sqrt(2 * math.pi),
@@ -65,7 +69,8 @@ LOGGER = _Logger(None, exact=True)
 class Kernel(Policy):
     """A continuous `action`, smoothed over `bandwidth` (Kallus and Zhou 2018). The log needs `density`.
 
-    `kernel` is `"gaussian"`, `"epanechnikov"`, `"triangular"` or `"cosine"`.
+    `kernel` is `"gaussian"`, `"epanechnikov"`, `"triangular"` or `"cosine"`. An action of several columns
+    gets the product of their kernels.
     """
 
     action: Column
@@ -78,18 +83,17 @@ class Kernel(Policy):
         bandwidth = number_in("bandwidth", self.bandwidth, 0, math.inf, "()")
         if not log.is_continuous:
             raise InputError("Kernel needs the logger's density: pass density= to Log.")
-        own, logged = (
-            finite(field_column(field), field) for field in (self._field(), log.needs("action", "Kernel"))
-        )
-        return _KERNELS[self.kernel]((own - logged) / bandwidth) / bandwidth
+        kernel = _KERNELS[self.kernel]
+        factors = [kernel(gap / bandwidth) / bandwidth for gap in gaps(log, self._field(log), "Kernel")]
+        return reduce(operator.mul, factors)
 
-    def _field(self) -> Field:
-        return Field(self.action, "the policy's action")
+    def _field(self, log: Log) -> Field:
+        return action_field(log.source, self.action, "the policy's action")
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
-        field = self._field()
+        field = self._field(log)
 
         def choices(batch: Batch) -> Choices:
-            return Choices(np.arange(batch.rows), batch.numbers(field), np.ones(batch.rows))
+            return Choices(np.arange(batch.rows), batch.points(field), np.ones(batch.rows))
 
         return Chooser(Input(choices, [field]), 1)

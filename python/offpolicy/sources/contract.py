@@ -19,10 +19,17 @@ _SAMPLED_ROWS = 1024
 _FIX_THE_ROWS = "Make a new Log if the data has changed; else cache the frame, or write it to files."
 
 
-def _hashes(values: Values) -> Values:
-    """Equal for equal values, whatever type an engine chose, and whatever order it added floats in."""
+def _hashes(values: Values, is_exact: bool) -> Values:
+    """Unless `is_exact`, they ignore the type that an engine chose, and the order that it added floats in."""
     import polars as pl
 
+    if (
+        is_exact
+        and not isinstance(values, np.ndarray)
+        and (values.dtype.is_float() or values.dtype == pl.Int64)
+    ):
+        numbers = values.to_numpy()
+        return numbers.view(f"u{numbers.itemsize}")
     entries = flattened(values)
     if entries.dtype.is_float():
         entries = entries.fill_nan(None)
@@ -50,12 +57,12 @@ class Tally:
     order_matters: bool
 
     @classmethod
-    def of(cls, batch: Batch, columns: Sequence[str]) -> Tally:
+    def of(cls, batch: Batch, columns: Sequence[str], is_exact: bool) -> Tally:
         """To be taken after the work on the batch, which decides whether its order matters."""
         contents = {}
         orders = {}
         for column in columns:
-            hashes = _hashes(batch.raw(Field(column, "the")))
+            hashes = _hashes(batch.raw(Field(column, "the")), is_exact)
             contents[column] = int(hashes.sum(dtype=np.uint64))
             sample = hashes[:: 1 + len(hashes) // _SAMPLED_ROWS]
             orders[column] = zlib.crc32(f"{batch.origin.part} {batch.rows}".encode() + sample.tobytes())

@@ -16,7 +16,7 @@ import polars as pl
 from ..errors import InputError
 from .field import Field
 from .spelling import Spelling
-from .text import MISSING_MARKS, OTHER_MARK, apply, composed, number, plain_ids, plain_numbers, proves
+from .text import MISSING_MARKS, OTHER_MARK, TRUTHS, apply, composed, number, plain_ids, plain_numbers, proves
 from .values import flattened
 
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -82,14 +82,12 @@ class Dialect:
         """Any one proof will do, because `numbers` refuses a column that also proves the other mark."""
         if self._decimal is not None or self._cells is None:
             return self._decimal
-        mark = self._marks.get(field.column or field) or _proven_mark(text.head(_FIRST_CELLS))
+        mark = self._marks.get(field.column or field)
         if mark is None and _has_marks(text):
-            mark = _proven_mark(text)
+            mark = _proven_mark(text.head(_FIRST_CELLS)) or _proven_mark(text)
             if mark is None and text.str.contains(r"^\D*\d{1,3}[.,]\d{3}\D*$").any():
                 mark = self._surveyed_mark(field)
-        if mark is not None:
-            self._marks[field.column or field] = mark
-        return mark
+        return None if mark is None else self._marks.setdefault(field.column or field, mark)
 
     def _surveyed_mark(self, field: Field) -> str:
         spelling = self.spelling(field)
@@ -126,13 +124,14 @@ class Dialect:
         """Whether the column holds only true and false. Its `first` cells can show that it does not."""
         if not self.is_untyped(field):
             return False
-        start = Spelling.of(flattened(first).cast(pl.String))
-        return not (start.has_numbers or start.word) and self.spelling(field).is_boolean
+        cells = (cell.strip() for cell in flattened(first).cast(pl.String) if cell)
+        may_be = all(cell.lower() in TRUTHS or cell in ("", *MISSING_MARKS) for cell in cells)
+        return may_be and self.spelling(field).is_boolean
 
 
 def _has_marks(text: pl.Series) -> bool:
-    is_short = (text.str.len_bytes() < len("0,5")).all()
-    return not is_short and text.str.contains("[.,]").any()
+    is_short = text.str.len_bytes().max() in (None, 0, 1)
+    return not is_short and any(cells.str.contains_any([".", ","]).any() for cells in (text.head(1), text))
 
 
 def _proven_mark(text: pl.Series) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from . import stream
+from . import frames, stream
 from .field import Field
 from .frames import batches_of, count_rows, explaining
 from .spool import Shelf, Span
@@ -35,7 +35,7 @@ class _OneRun:
         self._shelved: list[dict[str, Span]] = []
         self.shelf: Shelf | None = None
         # Unlike the batch reader, a sink reports every failure.
-        frame.sink_batches(self._add, chunk_size=stream.WHOLE_ROWS)
+        frame.sink_batches(self._add, chunk_size=frames.BATCH_ROWS)
 
     def _add(self, frame: pl.DataFrame) -> None:
         self.rows += frame.height
@@ -45,7 +45,7 @@ class _OneRun:
             shelf = self.shelf = self.shelf or Shelf()
             self._shelved.append({column.name: shelf.put(column.to_frame()) for column in frame})
 
-    def frames(self, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
+    def read(self, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
         for frame in self._held:
             yield pl.DataFrame({name: frame[stored] for name, stored in columns.items()})
         for spans in self._shelved:
@@ -93,8 +93,9 @@ class LazySource(stream.StreamSource):
 
     def _frames(self, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
         if not self.is_ordered:
-            yield from self._only_run().frames(columns)
+            yield from self._only_run().read(columns)
             return
         chosen = (pl.nth(self.names.index(stored)).alias(name) for name, stored in columns.items())
         with _reading():
-            yield from batches_of(self.frame.select(chosen))
+            # In one piece, a column is read in place by both the kernels and the contract.
+            yield from map(pl.DataFrame.rechunk, batches_of(self.frame.select(chosen)))

@@ -61,9 +61,9 @@ class Tallied(NamedTuple):
     tally: Tally
 
 
-def _work_and_tally(work: Work[Any], columns: Sequence[str], batch: Batch) -> Tallied:
+def _work_and_tally(work: Work[Any], columns: Sequence[str], is_exact: bool, batch: Batch) -> Tallied:
     result = work(batch)
-    return Tallied(result, Tally.of(batch, columns))
+    return Tallied(result, Tally.of(batch, columns, is_exact))
 
 
 def _merge_tallied(merge: Merge[Any], first: Tallied, second: Tallied) -> Tallied:
@@ -93,9 +93,9 @@ class CheckedSource(Source):
 
     @abstractmethod
     def _run_pass(
-        self, columns: dict[str, str], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
     ) -> Tallied | None:
-        """`columns` are as `select` gives them."""
+        """`fields` include the `keys`."""
 
     def _columns(self, fields: Iterable[Field]) -> dict[str, str]:
         """One at least, to tell how many rows there are."""
@@ -107,8 +107,8 @@ class CheckedSource(Source):
         for key in keys:
             if key.column is None:
                 raise InputError(f"In a log this large, {key.role} must be a column, not an array.")
-        columns = self._columns([*fields, *keys])
-        return self._checked(partial(self._run_pass, columns, keys), columns, keys, work, merge)
+        fields = [*fields, *keys]
+        return self._checked(partial(self._run_pass, fields, keys), self._columns(fields), keys, work, merge)
 
     def _checked(
         self,
@@ -121,7 +121,9 @@ class CheckedSource(Source):
         digested = [] if self.has_versions else list(columns)
         self.require_unchanged()
         try:
-            outcome = run(partial(_work_and_tally, work, digested), partial(_merge_tallied, merge))
+            outcome = run(
+                partial(_work_and_tally, work, digested, self.is_ordered), partial(_merge_tallied, merge)
+            )
         finally:
             # If a file changed meanwhile, that is also the cause of any error.
             self.require_unchanged()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,10 +17,9 @@ from .batch import Batch, Origin
 from .dialect import Dialect
 from .field import Field, parts_of
 from .frames import even_batches
+from .grouped import Grouped
 from .passes import CheckedSource, Tallied, reduce_batches
 from .source import Merge, T, Work
-from .spool import Spool
-from .values import is_text
 
 #: Logs up to this long are read whole, once.
 WHOLE_ROWS = 1 << 20
@@ -33,17 +33,11 @@ class _Whole(NamedTuple):
     batch: Batch
 
 
-class _Grouped(NamedTuple):
-    columns: dict[str, str]
-    keys: list[str | None]
-    spool: Spool
-
-
 class StreamSource(CheckedSource):
     def __init__(self, dialect: Dialect | None = None) -> None:
         self.dialect = dialect or Dialect(self.cells)
         self._whole: _Whole | None = None
-        self._grouped: _Grouped | None = None
+        self._grouped: Grouped | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_whole": None, "_grouped": None}
@@ -126,11 +120,10 @@ class StreamSource(CheckedSource):
         return super()._reduce_batches(fields, keys, on_records, merge)
 
     def _run_pass(
-        self, columns: dict[str, str], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
     ) -> Tallied | None:
-        return reduce_batches(
-            self._in_groups(columns, keys) if keys else self._in_order(columns), work, merge
-        )
+        batches = self._in_groups(parts_of(fields), keys) if keys else self._in_order(self._columns(fields))
+        return reduce_batches(batches, work, merge)
 
     def _in_order(self, columns: dict[str, str]) -> Iterator[Batch]:
         start = 0
@@ -138,21 +131,13 @@ class StreamSource(CheckedSource):
             yield self._batch(frame, slice(start, start + frame.height), part)
             start += frame.height
 
-    def _in_groups(self, columns: dict[str, str], keys: Sequence[Field]) -> Iterator[Batch]:
-        def ids(frame: pl.DataFrame) -> pl.DataFrame:
-            columns = (self._plain_ids(key, frame[str(key.column)]) for key in keys)
-            return pl.DataFrame({str(place): column for place, column in enumerate(columns)})
-
-        names = [key.column for key in keys]
+    def _in_groups(self, fields: list[Field], keys: Sequence[Field]) -> Iterator[Batch]:
         grouped = self._grouped
-        if grouped is None or grouped.keys != names or not columns.keys() <= grouped.columns.keys():
-            columns = columns | (grouped.columns if grouped else {})
+        if grouped is None or not grouped.serves(fields, keys):
+            fields = fields + (grouped.fields if grouped else [])
             # The old copy goes first, to make room.
             grouped = self._grouped = None
-            spool = Spool(even_batches(self._frames(columns)), self.rows, ids)
-            grouped = self._grouped = _Grouped(columns, names, spool)
+            frames = partial(self._frames, self._columns(fields))
+            grouped = self._grouped = Grouped(frames, self.rows, fields, keys, self.dialect)
         for part, (frame, positions) in enumerate(grouped.spool):
             yield self._batch(frame, positions, part)
-
-    def _plain_ids(self, key: Field, values: pl.Series) -> pl.Series:
-        return self.dialect.plain_ids(key, values.cast(pl.String)) if is_text(values) else values

@@ -59,8 +59,8 @@ def plain_numbers(text: pl.Series, mark: str | None) -> pl.Series:
 
 def composed(text: pl.Series) -> pl.Series:
     """With one spelling for each accented letter (Unicode's NFC)."""
-    # No letter below the first combining accent has a second spelling.
-    return text.str.normalize("NFC") if text.str.contains("[^\x00-\u02ff]").any() else text
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFC")
 
 
 def plain_ids(text: pl.Series, points_may_group: bool = False) -> pl.Series:
@@ -68,6 +68,8 @@ def plain_ids(text: pl.Series, points_may_group: bool = False) -> pl.Series:
 
     An empty id is null, as is a long one that has an exponent in place of its last digits.
     """
+    if text.cast(pl.Int64, strict=False).null_count() == text.null_count():
+        return text
     text = composed(text)
     rows = text.str.contains(_MAY_BE_RESPELLED).arg_true()
     if rows.is_empty():

@@ -61,9 +61,9 @@ class DaskSource(ClusterSource):
         return adopt_column((values if len(values) else present.compute()).head(1))
 
     def _run_pass(
-        self, columns: dict[str, str], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
     ) -> Tallied | None:
-        frame = self._select(list(columns))
+        frame = self._select(list(self._columns(fields)))
         if keys:
             frame = frame.shuffle(on=[key.column for key in keys], npartitions=frame.npartitions)
         # Full optimisation would join small partitions, and how many depends on the columns that are read.

@@ -47,8 +47,9 @@ class SparkSource(ClusterSource):
         return pl.Series(pa.array([], to_arrow_type(self.frame.schema[field.column].dataType)))
 
     def _run_pass(
-        self, columns: dict[str, str], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
+        self, fields: Sequence[Field], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
     ) -> Tallied | None:
+        columns = self._columns(fields)
         # Spark reads a dot in a name as a path, so the columns travel under their numbers.
         numbered = {name: f"c{place}" for place, name in enumerate(columns)}
         quoted = ["`" + name.replace("`", "``") + "`" for name in columns]

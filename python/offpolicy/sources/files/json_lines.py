@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import glob
 import json
 from functools import partial
@@ -45,7 +44,8 @@ class JsonTable(Table):
     def __init__(self, text: Text) -> None:
         self.path = text.path
         self._text = text
-        if text.is_plain and _starts_with_mark(text.readable):
+        if text.has_byte_order_mark:
+            # Polars would take it for bad JSON.
             text.replace(line + "\n" for line in text.lines())
         source = text.readable if is_remote(text.readable) else glob.escape(text.readable)
         scan = partial(pl.scan_ndjson, source, storage_options=text.storage_options)
@@ -62,9 +62,3 @@ class JsonTable(Table):
                         "Each line must be one JSON object, with no NaN, comment or trailing comma."
                     )
         return super().explain(cause)
-
-
-def _starts_with_mark(path: str) -> bool:
-    """Polars takes a byte-order mark for bad JSON."""
-    with open(path, "rb") as file:
-        return file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8

@@ -23,7 +23,7 @@ from ..options import Files
 from ..spool import writing_scratch
 from .formats import compression_of
 from .listing import is_remote
-from .table import NOT_UTF8
+from .table import explain
 
 LONGEST_LINE = 1 << 22
 _HEAD_LINES = 200
@@ -73,7 +73,8 @@ class Text:
         if any(line.endswith("\r") for line in self.head):
             self.replace(self._decoded())
             self.head = self._head()
-        self.head = [line.rstrip("\r\n") for line in self.head]
+        self.has_byte_order_mark = bool(self.head) and self.head[0].startswith("\ufeff")
+        self.head = [line.removeprefix("\ufeff").rstrip("\r\n") for line in self.head]
 
     @property
     def is_plain(self) -> bool:
@@ -99,19 +100,16 @@ class Text:
             raise InputError(f"{self.path!r} can be read only as UTF-8, plain or compressed by gzip or zstd.")
         opener = _OPENERS[compression_of(self.readable)]
         try:
-            with opener(self.readable, "rt", encoding=self._encoding or "utf-8-sig", newline=newline) as file:
+            with opener(self.readable, "rt", encoding=self._encoding or "utf-8", newline=newline) as file:
                 yield file
         except UnicodeError:
-            problem = f"is not {self._encoding} text." if self._encoding else NOT_UTF8
-            raise InputError(f"{self.path!r} {problem}") from None
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
-            raise InputError(f"{self.path!r} is damaged: {error}.") from None
-        except (LookupError, OSError) as error:
-            raise InputError(f"Cannot read {self.path!r}: {error}.") from None
+            cause = f"it is not {self._encoding or 'UTF-8'} text"
+            raise InputError(explain(self.path, cause)) from None
+        except (LookupError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(explain(self.path, str(error))) from None
 
     def _decoded(self) -> Iterator[str]:
         with self._open(newline=None) as file:
-            yield file.read(1).removeprefix("\ufeff")
             yield from iter(lambda: file.read(1 << 20), "")
 
     def _head(self) -> list[str]:
@@ -119,15 +117,17 @@ class Text:
             with self._open(newline="") as file:
                 lines = [line for _ in range(_HEAD_LINES) if (line := file.readline(LONGEST_LINE))]
         else:
-            lines = self.scan().head(_HEAD_LINES).collect().to_series().to_list()
+            lines = self._scan_raw().head(_HEAD_LINES).collect().to_series().to_list()
         if any("\0" in line for line in lines):
-            raise InputError(f"{self.path!r} {NOT_UTF8}")
+            raise InputError(explain(self.path, "it is not UTF-8 text"))
         return lines
+
+    def _scan_raw(self) -> pl.LazyFrame:
+        return pl.scan_lines(self.readable, glob=False, storage_options=self.storage_options)
 
     def scan(self) -> pl.LazyFrame:
         """The column `line`."""
-        lines = pl.scan_lines(self.readable, glob=False, storage_options=self.storage_options)
-        return lines.select(pl.col("line").str.strip_prefix("\ufeff").str.strip_suffix("\r"))
+        return self._scan_raw().select(pl.col("line").str.strip_prefix("\ufeff").str.strip_suffix("\r"))
 
     def lines(self) -> Iterator[str]:
         for batch in batches_of(self.scan()):

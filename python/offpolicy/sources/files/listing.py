@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -105,18 +106,20 @@ def _remote_matches(url: str, files: Files) -> list[File]:
     if url.startswith(("http://", "https://")) or (_is_literal(url) and format_of(url)):
         return [File(url, {})]
     root = "/".join(takewhile(_is_literal, url.rstrip("/").split("/"))) + "/"
-    urls = expand(root + "**/*" if _is_literal(url) else url)
+    everything = expand(root + "**/*")
+    urls = everything if _is_literal(url) else expand(url)
     if not urls and _is_literal(url) and not url.endswith("/"):
         return [File(url, {})]
-    table = root
-    while "=" in (name := table.rstrip("/").rpartition("/")[2]):
-        table = table.removesuffix(f"{name}/")
-    for log in _TABLE_LOGS:
-        if expand(f"{table}{log}/*"):
-            _refuse_table(table, log)
     # Some stores answer with addresses of another form, of which only the name is known to be below the root.
     below = (url.removeprefix(root) if url.startswith(root) else url.rpartition("/")[2] for url in urls)
-    return _visible((url, tuple(names.split("/"))) for url, names in zip(urls, below, strict=True))
+    listed = _visible((url, tuple(names.split("/"))) for url, names in zip(urls, below, strict=True))
+    above_partitions = re.sub(r"([^/]*=[^/]*/)+$", "", root)
+    for log in _TABLE_LOGS:
+        nearby = everything if above_partitions == root else expand(f"{above_partitions}{log}/*")
+        for table in {entry.partition(f"/{log}/")[0] for entry in nearby if f"/{log}/" in entry}:
+            if any(file.path.startswith(f"{table}/") for file in listed):
+                _refuse_table(table, log)
+    return listed
 
 
 def _is_hidden(name: str) -> bool:

@@ -104,8 +104,12 @@ class FileSource(stream.StreamSource):
         return values
 
     def _first_cells(self, field: Field) -> pl.Series:
-        with self.tables[0].reading():
-            return self._joined.scan(0, {"cells": self.resolve(field)}).head(10).collect().to_series()
+        table = self.tables[0]
+        name = self.resolve(field)
+        if (column := self._joined.places[0].get(name)) is not None and table.head:
+            return pl.Series([row[column] for row in table.head[:10] if len(row) > column], dtype=pl.String)
+        with table.reading():
+            return self._joined.scan(0, {"cells": name}).head(10).collect().to_series()
 
     @cached_property
     def _starts(self) -> Indices:
@@ -150,11 +154,10 @@ class FileSource(stream.StreamSource):
         stored = [name for name in batch.data.columns if self.resolve(Field(name, "")) in self._joined.stored]
         if not self.untyped or not any(batch.data[name].has_nulls() for name in stored):
             return batch
-        if not all(is_text(batch.data[name]) for name in stored):
-            return batch
         is_empty = np.ones(batch.rows, bool)
-        for name in stored:
-            is_empty &= (batch.data[name].str.strip_chars().fill_null("") == "").to_numpy()
+        for cells in (batch.data[name] for name in stored):
+            is_blank = cells.str.strip_chars().fill_null("") == "" if is_text(cells) else cells.is_null()
+            is_empty &= is_blank.to_numpy()
         numbers = np.unique(self._table_of(batch.positions[is_empty]))
         blank = [self._starts[number] + self.tables[number].blank_rows for number in numbers]
         if not any(map(len, blank)):

@@ -12,16 +12,19 @@ import polars as pl
 from ..._cached import cached_property
 from ..._types import Indices
 from ..frames import count_rows, explaining
+from .formats import compression_of
 
-NOT_UTF8 = (
+_NOT_UTF8 = (
     "is not UTF-8 text. Name its encoding with Files(path, encoding=…) (--encoding on the command line)."
 )
 
 
 def explain(path: str, cause: str) -> str:
-    if re.search("utf-?8", cause, re.IGNORECASE):
-        return f"{path!r} {NOT_UTF8}"
-    return f"Cannot read {path!r}: {cause}"
+    is_undecodable = re.search("utf-?8", cause, re.IGNORECASE)
+    message = f"{path!r} {_NOT_UTF8}" if is_undecodable else f"Cannot read {path!r}: {cause.rstrip('.')}."
+    if compression_of(path):
+        message += " The archive may be damaged or cut short."
+    return message
 
 
 class Table:

@@ -160,65 +160,12 @@ def test_dates_order_steps(second, first, tmp_path):
         assert values(path, episode="id", step="at", discount=0.5) == [0.5, 0.5]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1:-1:0.5 | a:2\n2:0:0.25 | b\n\n2:-0.5:0.5 tag| c\n",
-        "shared | s\n0:-1:0.5 | a\n| b\n\n| a\n7:0:0.25 | b\n\nshared | s\n| a:1\n0:-0.5:0.5 | b\n",
-        "1:-1:0.5 | a\r2:0:0.25 | b\r2:-0.5:0.5 | c\r",
-        "0:-1:0.5 | a\r\n| b\r\n\r\n| a\r\n0:0:0.25 | b\r\n\r\n\r\n| a\r\n0:-0.5:0.5 | b",
-    ],
-)
-def test_vowpal_wabbit_text(text, tmp_path, either_way):
-    (tmp_path / "log.vw").write_bytes(text.encode())
-    log = op.convert.from_vw(tmp_path / "log.vw")
-    assert op.evaluate(log, op.Deterministic(1))["IPW"].value == pytest.approx(1 / 3)
-    assert op.evaluate(log, op.Uniform(2))["SNIPW"].value == pytest.approx(1.5 / 4)
-
-
 def test_ids_and_policy_tables_as_people_save_them(tmp_path, either_way):
     (tmp_path / "log.csv").write_text("item,click,p\ntea,1,0.5\n tea ,0,0.5\nmilk,1,0.5\n")
     (tmp_path / "table.csv").write_text("ITEM;Probability;\ntea ;0,8;\nmilk;0,2;\n")
     log = op.Log(tmp_path / "log.csv", reward="click", propensity="p", action="item", cluster="item")
     found = op.evaluate(log, op.PolicyTable(tmp_path / "table.csv"))
     assert (found["IPW"].value, found.diagnostics.units) == pytest.approx((2 / 3, 2))
-
-
-def test_dsjson(tmp_path):
-    event = {"_label_cost": -1, "_label_probability": 0.5, "_label_Action": 2, "a": [2, 1]}
-    lines = [
-        event,
-        {**event, "_label_cost": 0, "pdrop": 0.75},
-        {**event, "_skipLearn": True},
-        {"RewardValue": 1},
-        [1],
-    ]
-    (tmp_path / "log.json").write_text("\n".join(map(json.dumps, lines)))
-    assert op.evaluate(op.convert.from_vw(tmp_path / "log.json"), op.Uniform("n_actions"))["IPW"].value == 0.2
-
-
-@pytest.mark.parametrize(
-    "text", ["1:x:0.5 | a", "1:1 | a", "| a\n| b", "0:1:0.5 | a\n0:1:0.5 | b\n| c\n| d\n| e", "", "\udcff"]
-)
-def test_bad_vowpal_wabbit_text(text, tmp_path):
-    (tmp_path / "log.vw").write_bytes(text.encode(errors="surrogateescape"))
-    with pytest.raises(op.InputError):
-        op.evaluate(op.convert.from_vw(tmp_path / "log.vw"), 0.5)
-
-
-def test_the_peers_dictionaries():
-    data = {
-        "reward": np.array([1, 1, 0, 1]),
-        "action": np.array([0, 1, 1, 0]),
-        "pscore": np.array([0.5, 0.5, 0.25, 0.5]),
-    }
-    policy = np.array([[1, 0], [1, 0], [0.5, 0.5], [0.5, 0.5]])
-    log = op.convert.from_obp({**data, "position": None, "context": np.ones((4, 2))})
-    assert op.evaluate(log, policy[:, :, None])["SNIPW"].value == pytest.approx(0.6)
-    log = op.convert.from_scope_rl({**data, "step_per_trajectory": 2, "action_type": "discrete"})
-    assert op.evaluate(log, policy.reshape(2, 2, 2))["IPW"].value == pytest.approx(1)
-    slates = {**data, "slate_id": [0, 0, 1, 1], "pscore_cascade": [0.5, 0.25, 0.25, 0.125]}
-    assert op.evaluate(op.convert.from_obp(slates), policy.reshape(2, 2, 2))["IPW"].value == pytest.approx(1)
 
 
 @pytest.mark.filterwarnings("ignore::offpolicy.ReliabilityWarning")
