@@ -8,9 +8,7 @@ from typing import Any
 
 import offpolicy as op
 from offpolicy._cached import cached_property
-from offpolicy.comparison import Comparison, Lift
-from offpolicy.inference.diagnostics import Diagnostics
-from offpolicy.results import Estimate, Evaluation
+from offpolicy.results import Comparison, Diagnostics, Estimate, Evaluation, Lift
 from offpolicy.risk.binned import BinnedDistribution, Bracket
 
 PAGE = Path(__file__).with_name("api.md")
@@ -85,8 +83,8 @@ def page() -> str:
                 seen.add(item)
                 lines += entry(name, item)
     lines.append(
-        "## Results\n\nEach prints as a table, pickles, and has `to_polars()`, "
-        "`to_pandas()` and `plot(ax=None)`.\n"
+        "## Results\n\nEach prints as a table, and has `to_polars()`, `to_pandas()`, "
+        "`plot(ax=None)` and `save(path)`.\n"
     )
     lines += (line for kind in RESULTS for line in entry(kind.__name__, kind))
     return "\n".join(lines).strip() + "\n"

@@ -19,6 +19,7 @@ from .threads import set_threads
 if TYPE_CHECKING:
     from . import convert, datasets, plot, report, risk, selection
     from .comparison import compare
+    from .loading import load
     from .risk.distribution import distribution
     from .risk.forecast import forecast
     from .risk.statistics import IQR, CVaR, Entropy, Mean, Quantile, Variance
@@ -30,6 +31,7 @@ __version__ = VERSION
 # These load on first use, which keeps `import offpolicy` quick.
 _LAZY = {
     "comparison": ("compare",),
+    "loading": ("load",),
     "risk.distribution": ("distribution",),
     "risk.forecast": ("forecast",),
     "risk.statistics": ("IQR", "CVaR", "Entropy", "Mean", "Quantile", "Variance"),
@@ -81,6 +83,7 @@ __all__ = [
     "forecast",
     "get_threads",
     "ieoe",
+    "load",
     "plot",
     "policies",
     "report",

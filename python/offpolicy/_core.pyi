@@ -1,172 +1,228 @@
-"""The Rust core. Arrays must be C-contiguous; results are flat unless a shape is given."""
+"""The Rust core. Arrays must be C-contiguous.
+
+An argument of type `Any` is a Python object that Rust reads by its attributes' names; its docstring names
+the class. A `_Table` is an array whose fields have the names of a Rust struct's.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
-from ._types import Codes, Flags, Floats, Offsets, Range
+from ._types import Array, Codes, Flags, Floats, Offsets, Range
 
-_Instruction: TypeAlias = tuple[str, int, int, int, float]
-#: The fields of `Shape`.
-_Sums: TypeAlias = tuple[
-    list[tuple[int, int | None]],
-    list[tuple[int, int]],
-    list[int],
-    list[int],
-    int,
-    list[tuple[list[int], list[int], list[_Instruction]]],
-]
-#: A plan, its moments, the design's weightings and cells, and the numbers of `Plan.estimates`.
-_Estimated: TypeAlias = tuple[Plan, Floats, Sequence[Any], Sequence[Any], Floats]
-_Operand: TypeAlias = Expr | float
-_Named: TypeAlias = tuple[str, float, float]
+_Table: TypeAlias = Array
 _Pair: TypeAlias = tuple[Floats, Floats]
-_Membership: TypeAlias = tuple[Codes, int] | None
+_Arguments: TypeAlias = tuple[tuple[()], dict[str, Any]]
 
 __all__ = [
-    "FEWEST_EFFECTIVE",
-    "MOST_CONCENTRATION",
     "VERSION",
+    "BandEdges",
+    "Bca",
     "Cdf",
+    "Estimates",
     "Evidence",
-    "Expr",
-    "Graph",
-    "Plan",
-    "assess",
+    "Histogram",
+    "Moments",
+    "Program",
+    "Replicates",
+    "Size",
+    "Sketch",
+    "Statistic",
+    "StepSums",
     "band_bounds",
-    "bca",
     "bin_masses",
     "bins_of",
-    "constant",
     "draw_counts",
     "drift_deviations",
     "equal_count_edges",
     "factorize",
     "factorize_text",
-    "fit_steps",
     "get_threads",
     "group_rows",
-    "histogram",
     "key_point_band",
-    "merge_histograms",
-    "merge_sketches",
-    "merge_steps",
     "normal_quantile",
-    "normality",
+    "per_test",
     "recode",
     "repeat_indices",
     "set_threads",
-    "sketch_bounds",
     "softmax",
     "sort_pairs",
-    "spread",
-    "verdicts",
 ]
 
 VERSION: str
-FEWEST_EFFECTIVE: float
-MOST_CONCENTRATION: float
 
 @final
-class Expr:
-    """A number for each step, for each episode, or for the whole log."""
+class Program:
+    """`inputs` is an `engine.program.Inputs`, and a formula an `engine.shape.Formula`."""
 
-    op: str
-    args: tuple[Expr, ...]
-    level: int
-    data: Any
-    __array_ufunc__: None
-    def __new__(
-        cls, op: str | None = None, args: tuple[Expr, ...] | None = None, level: int = ..., data: Any = None
-    ) -> Self: ...
-    def __bool__(self) -> bool: ...
-    def __neg__(self) -> Expr: ...
-    def __abs__(self) -> Expr: ...
-    def __add__(self, other: _Operand, /) -> Expr: ...
-    def __radd__(self, other: _Operand, /) -> Expr: ...
-    def __sub__(self, other: _Operand, /) -> Expr: ...
-    def __rsub__(self, other: _Operand, /) -> Expr: ...
-    def __mul__(self, other: _Operand, /) -> Expr: ...
-    def __rmul__(self, other: _Operand, /) -> Expr: ...
-    def __truediv__(self, other: _Operand, /) -> Expr: ...
-    def __rtruediv__(self, other: _Operand, /) -> Expr: ...
-    def __le__(self, other: _Operand, /) -> Expr: ...
-    def __ge__(self, other: _Operand, /) -> Expr: ...
-    def minimum(self, other: _Operand) -> Expr: ...
-    def maximum(self, other: _Operand) -> Expr: ...
-    def divide_or_zero(self, other: _Operand) -> Expr: ...
-    def exp(self) -> Expr: ...
-    def log1p(self) -> Expr: ...
-    def sqrt(self) -> Expr: ...
-    def cos(self) -> Expr: ...
-    def checked(self, low: float, high: float, what: Any, problem: str, derived: bool = False) -> Expr: ...
-    def after(self, check: Expr) -> Expr: ...
-
-def constant(value: _Operand) -> Expr: ...
-def spread(value: _Operand, level: int) -> Expr: ...
-
-@disjoint_base
-class Graph:
-    """`node`, `term`, `watch`, `tail` and `formula` each add one, unless it is there, and return its
-    place."""
-
-    kept: int
-    def __new__(cls, sample_weight: Expr | None = None) -> Self: ...
-    @property
-    def weight_node(self) -> int | None: ...
-    def node(self, expr: Expr) -> int: ...
-    def term(self, mean: Expr, is_shared: bool = True) -> int: ...
-    def watch(self, expr: Expr) -> int: ...
-    def tail(self, expr: Expr) -> int: ...
-    def formula(self, formula: Expr, with_error: bool = True) -> int: ...
-    def sources(self) -> list[list[Any]]: ...
-    def ranges(self) -> dict[tuple[int, float, float], tuple[Expr, int]]: ...
-    def operations(self) -> list[_Instruction]: ...
-    def sums(self) -> _Sums: ...
-    def compile(self) -> Plan: ...
-
-@final
-class Plan:
-    """`arrays` is (columns, matrices, *layout). Moments hold a line for each segment."""
-
-    def __new__(cls, ops: Sequence[_Instruction], sample_weight: int | None, sums: _Sums) -> Self: ...
-    @property
-    def lengths(self) -> list[int]:
-        """Of a line's five parts: counts, terms, pairs, extremes and tails."""
-    def summarize(self, arrays: Any) -> Floats: ...
-    def merge(self, first: Floats, second: Floats) -> Floats: ...
-    def estimates(self, lines: Floats, errors: float | None = None) -> Floats:
-        """Value, low, high, standard error and a bound on the concentration: (5, segments, formulas).
-
-        The interval is the normal one, of this many `errors`; NaN without them.
-        """
-    def extremes(self, lines: Floats) -> list[Range]:
-        """Of each watched node, over all segments."""
-    def values(self, arrays: Any, node: int, length: int, exponent: float) -> Floats: ...
+    def __new__(cls, operations: Sequence[Any], terms: Sequence[Any], sample_weight: int | None) -> Self: ...
+    def summarize(self, inputs: Any, shape: Any) -> Moments: ...
+    def values(self, inputs: Any, node: int, length: int, exponent: float) -> Floats: ...
     def power_sums(
-        self, arrays: Any, whole: Floats, formulas: Sequence[int], segments: Flags | None
-    ) -> Floats: ...
+        self, inputs: Any, whole: Moments, formulas: Sequence[Any], segments: Flags | None
+    ) -> _Table:
+        """The `squares`, `cubes` and `fourths` of the influence values: (segments, formulas)."""
     def resample(
         self,
-        arrays: Any,
-        own: Floats,
+        inputs: Any,
+        moments: Moments,
         terms: Sequence[int],
         seeds: Sequence[int],
         ids: NDArray[np.uint64],
-        size: int | None,
+        size: Size,
+    ) -> Replicates:
+        """`moments` are this batch's. There is a seed for each segment, and a resample for each id."""
+    def sketch(self, inputs: Any, wanted: Flags) -> Sketch:
+        """`wanted` is (segments, terms)."""
+    def step_sums(self, inputs: Any, value: int, weight: int, steps: int) -> StepSums: ...
+
+@final
+class Moments:
+    """The sums of a pass. Given a list of places, a method answers with (segments, places)."""
+
+    def __new__(
+        cls, shape: Any, counts: _Table, terms: _Table, pairs: _Table, extremes: _Table, tails: Floats
+    ) -> Self: ...
+    def parts(self) -> dict[str, Any]:
+        """The keywords that would make it again. Each table has a line for each segment."""
+    def __getnewargs_ex__(self) -> _Arguments: ...
+    def __add__(self, other: Moments, /) -> Moments: ...
+    def __radd__(self, other: Moments, /) -> Moments: ...
+    @property
+    def shape(self) -> Any:
+        """An `engine.shape.Shape`."""
+    @property
+    def units(self) -> Floats: ...
+    @property
+    def rows(self) -> Floats: ...
+    def estimates(self, formulas: Sequence[Any]) -> Estimates: ...
+    def mean(self, terms: Sequence[int]) -> Floats: ...
+    def standard_error(self, terms: Sequence[int]) -> Floats: ...
+    def total_weight(self, terms: Sequence[int]) -> Floats: ...
+    def weight_exponent(self, terms: Sequence[int]) -> Floats:
+        """0, unless the total weight does not fit in a float; then, about its logarithm to base 2."""
+    def effective_units(self, terms: Sequence[int]) -> Floats:
+        """(Σw)²/Σw²."""
+    def largest_share(self, terms: Sequence[int]) -> Floats: ...
+    def heaviest_unit(self, terms: Sequence[int]) -> Floats: ...
+    def least(self, extremes: Sequence[int]) -> Floats: ...
+    def greatest(self, extremes: Sequence[int]) -> Floats: ...
+    def range(self, extremes: int) -> Range:
+        """Over all segments."""
+    def tail(self, tail: int) -> Floats:
+        """(segments, ranks), falling."""
+    def tail_index(self, tails: Sequence[int]) -> Floats:
+        """Hill's estimate; NaN where the tail is too short."""
+
+@final
+class Estimates:
+    """Each is (segments, formulas)."""
+
+    @property
+    def value(self) -> Floats: ...
+    @property
+    def standard_error(self) -> Floats: ...
+    @property
+    def concentration(self) -> Floats:
+        """An upper bound on Σψ⁴/(Σψ²)²."""
+
+@final
+class Size:
+    """How many units a resample draws."""
+
+    @staticmethod
+    def same() -> Size: ...
+    @staticmethod
+    def exactly(draws: int) -> Size: ...
+    @staticmethod
+    def poisson() -> Size:
+        """Each unit a Poisson(1) number of times, so that parts of a log resample apart."""
+
+@final
+class Replicates:
+    def __new__(cls, terms: Sequence[int], originals: _Table, replicates: _Table) -> Self: ...
+    def parts(self) -> dict[str, Any]: ...
+    def __getnewargs_ex__(self) -> _Arguments: ...
+    def __add__(self, other: Replicates, /) -> Replicates: ...
+    def __radd__(self, other: Replicates, /) -> Replicates: ...
+    def values(self, formula: Any, segment: int, units: float) -> Floats:
+        """The formula in each resample."""
+
+@final
+class Bca:
+    def __new__(
+        cls, estimate: float, replicates: Floats, squares: float, cubes: float, delta: float
+    ) -> Self: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+    @property
+    def is_corrected(self) -> bool: ...
+
+@final
+class Sketch:
+    def __new__(cls, entries: _Table | None = None) -> Self: ...
+    @property
+    def entries(self) -> _Table:
+        """A copy, with the fields `segment`, `term`, `value`, `weight` and `count`."""
+    def parts(self) -> dict[str, Any]: ...
+    def __getnewargs_ex__(self) -> _Arguments: ...
+    def __add__(self, other: Sketch, /) -> Sketch: ...
+    def __radd__(self, other: Sketch, /) -> Sketch: ...
+    def lower_bounds(
+        self, wanted: Flags, deltas: Sequence[float], largest_weight: float, anytime: bool
     ) -> Floats:
-        """`size` is a number of draws; 0 for as many as there are units; `None` for Poisson counts."""
-    def merge_replicates(self, first: _Pair, second: _Pair, terms: Sequence[int]) -> Floats:
-        """Each side is (moments, replicates)."""
-    def replicate_values(self, formula: int, means: Floats, terms: Sequence[int], units: float) -> Floats: ...
-    def sketch(self, arrays: Any, wanted: Flags) -> Floats: ...
-    def step_sums(self, arrays: Any, value: int, weight: int, steps: int) -> Floats: ...
+        """On each term's mean: (segments, terms), as is `wanted`. 0 where there is none."""
+
+@final
+class StepSums:
+    def __new__(cls, sums: _Table, steps: int) -> Self: ...
+    def __getnewargs__(self) -> tuple[_Table, int]: ...
+    def __add__(self, other: StepSums, /) -> StepSums: ...
+    def __radd__(self, other: StepSums, /) -> StepSums: ...
+    def score_table(self) -> Floats:
+        """The matrix that the operation `step_score` reads. Python only passes it on."""
+
+@final
+class Histogram:
+    def __new__(cls, bins: _Table, cells: _Table) -> Self: ...
+    @staticmethod
+    def of(values: Floats, weights: Floats, edges: Floats, cap: float | None = None) -> Histogram: ...
+    @staticmethod
+    def of_sorted(values: Floats, weights: Floats, edges: Floats, cap: float | None) -> Histogram: ...
+    @property
+    def bins(self) -> _Table:
+        """With the fields `least`, `greatest`, `rows`, `mass`, `mean` and `spread`."""
+    @property
+    def cells(self) -> _Table:
+        """For each `bin` and point of the grid of weights: its `weight`, `count` and `mean`."""
+    def parts(self) -> dict[str, Any]: ...
+    def __getnewargs_ex__(self) -> _Arguments: ...
+    def __add__(self, other: Histogram, /) -> Histogram: ...
+    def __radd__(self, other: Histogram, /) -> Histogram: ...
+
+@final
+class Statistic:
+    @staticmethod
+    def mean() -> Statistic: ...
+    @staticmethod
+    def variance() -> Statistic: ...
+    @staticmethod
+    def entropy() -> Statistic: ...
+    @staticmethod
+    def quantile(level: float) -> Statistic: ...
+    @staticmethod
+    def quantile_range(low: float, high: float) -> Statistic: ...
+    @staticmethod
+    def cvar(alpha: float, upper: bool) -> Statistic: ...
 
 @final
 class Cdf:
+    """`membership` is a `risk.episodes.Membership`, or `None` where each value is a unit."""
+
     def __new__(cls, values: Floats, masses: Floats, total: float | None = None) -> Self: ...
     def __getnewargs__(self) -> tuple[Floats, Floats, float]: ...
     @property
@@ -177,34 +233,37 @@ class Cdf:
     def cumulative(self) -> Floats: ...
     @property
     def total(self) -> float: ...
-    def statistic(self, named: _Named) -> float: ...
+    def statistic(self, statistic: Statistic) -> float: ...
     def probabilities(self, points: Floats) -> Floats: ...
     def quantiles(self, levels: Floats) -> Floats: ...
-    def atoms(self) -> _Pair: ...
-    def replicates(self, units: _Membership, named: Sequence[_Named], count: int, seed: int) -> Floats: ...
-    def power_sums(self, units: _Membership, named: _Named) -> list[float]: ...
+    def atoms(self) -> _Pair:
+        """The distinct values that have mass, and their probabilities."""
+    def replicates(self, membership: Any, statistics: Sequence[Statistic], count: int, seed: int) -> Floats:
+        """(resamples, statistics)."""
+    def power_sums(self, membership: Any, statistic: Statistic) -> Any:
+        """One record of `squares`, `cubes` and `fourths`."""
+
+@final
+class BandEdges:
+    @property
+    def worst(self) -> Cdf: ...
+    @property
+    def best(self) -> Cdf: ...
 
 @final
 class Evidence:
+    """`setting` is a `risk.grounds.Setting`."""
+
     @staticmethod
-    def binned(histogram: _Pair) -> Evidence: ...
+    def binned(histogram: Histogram) -> Evidence: ...
     @staticmethod
-    def pooled(columns: Sequence[Floats], members: Codes, largest_size: float) -> Evidence:
-        """`columns` holds the sorted returns, their masses, the units' sizes and the bins' edges."""
-    def bounds(self, declared: Any, statistics: Sequence[_Named]) -> list[Range]: ...
-    def band(self, declared: Any) -> tuple[_Pair, _Pair]: ...
-
-def assess(plan: Plan, lines: Floats, weightings: Sequence[Any]) -> tuple[Floats, Flags]:
-    """Mean, its error, effective size and tail index; centred, heavy and reliable.
-
-    By segment and weighting.
-    """
-
-def normality(estimated: _Estimated, measured: Floats | None = None) -> NDArray[np.int8]:
-    """By segment and cell. `measured` is from `weight_spread`."""
-
-def verdicts(estimated: _Estimated, reliable: Flags) -> tuple[Floats, Flags]:
-    """By segment and cell: the limits of its value; whether it keeps to them, and whether it is reliable."""
+    def pooled(
+        returns: Floats, masses: Floats, members: Codes, sizes: Floats, largest_size: float, edges: Floats
+    ) -> Evidence:
+        """For episodes in order of return, with each one's unit, and each unit's size."""
+    def bounds(self, setting: Any, statistics: Sequence[Statistic]) -> list[Range]:
+        """They share `setting.delta` equally."""
+    def band(self, setting: Any) -> BandEdges: ...
 
 def get_threads() -> int: ...
 def set_threads(count: int) -> None: ...
@@ -223,38 +282,18 @@ def group_rows(
 
 def draw_counts(units: int, size: int, seed: int, id: int) -> Codes: ...
 def softmax(scores: Floats, temperature: float) -> Floats: ...
-def merge_steps(first: Floats, second: Floats) -> Floats: ...
-def fit_steps(sums: Floats, steps: int) -> Floats: ...
 def sort_pairs(values: Floats, payloads: Floats) -> _Pair: ...
 def bins_of(edges: Floats, values: Floats) -> Codes:
     """How many of the rising edges lie at or below each finite value."""
 
 def equal_count_edges(sorted: Floats, parts: int) -> Floats: ...
-def bin_masses(
-    bins: Codes,
-    weights: Floats,
-    units: _Membership,
-    bin_count: int,
-    ids: tuple[int, int],
-    seed: int,
-    poisson: bool,
-) -> Floats:
-    """`ids` is the first replicate and the number of them."""
+def bin_masses(episodes: Any, first: int, count: int, seed: int, size: Size) -> Floats:
+    """(resamples, bins), for a `risk.episodes.BinnedEpisodes` and `count` resamples from number `first`."""
 
-def bca(
-    estimate: float, replicates: Floats, power_sums: Sequence[float], delta: float
-) -> tuple[float, float, bool]: ...
 def normal_quantile(probability: float) -> float: ...
-def drift_deviations(
-    episodes: tuple[Floats, Codes, Floats], design: Floats, coefficients: Floats, replicates: int, seed: int
-) -> Floats: ...
-def histogram(
-    values: Floats, weights: Floats, edges: Floats, cap: float | None, is_sorted: bool
-) -> _Pair: ...
-def merge_histograms(first: _Pair, second: _Pair) -> _Pair: ...
-def merge_sketches(entries: Floats) -> Floats: ...
-def sketch_bounds(entries: Floats, deltas: Floats, largest_weight: float, anytime: bool) -> Floats: ...
-def band_bounds(worst: Cdf, best: Cdf, named: _Named, support: Floats | None) -> Range: ...
-def key_point_band(
-    held_out: Sequence[Floats], kept: Sequence[Floats], range: Range, keys: int, delta: float, seed: int
-) -> tuple[_Pair, _Pair]: ...
+def per_test(delta: float, has_cap: bool) -> float: ...
+def drift_deviations(regression: Any, replicates: int, seed: int) -> Floats:
+    """For a `risk.forecast.Regression`."""
+
+def band_bounds(worst: Cdf, best: Cdf, statistic: Statistic, support: Floats | None) -> Range: ...
+def key_point_band(held_out: Cdf, kept: Cdf, setting: Any, keys: int, seed: int) -> BandEdges: ...

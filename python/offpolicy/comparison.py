@@ -2,111 +2,65 @@
 
 from __future__ import annotations
 
-import math
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from .errors import InputError, ReliabilityWarning
+from .answer import answer
+from .errors import InputError
 from .estimators import SNIPW, Estimator
 from .estimators.base import named
-from .evaluation import outcome_of
-from .inference.design import Designer
-from .inference.diagnostics import Diagnostics
-from .inference.intervals import growth
-from .inference.outcome import RESAMPLES, Outcome, check_options
+from .inference.draft import Draft
+from .inference.error_rate import ErrorRate
+from .inference.sample import read_sample
+from .inference.verdicts import warn_of
+from .intervals import method_named
+from .intervals.base import RESAMPLES
 from .log import Log
 from .policies.weights import LOGGER
-from .results import Estimate, Evaluation, Grid
+from .results import Comparison
+from .results.table import EstimateList
+from .risk.lifts import RiskComparison
 from .risk.statistics import Mean, Statistic
-from .tables import Tabular
 
 
-@dataclass(repr=False)
-class Lift(Estimate):
-    """A policy's gain over the baseline."""
+class Contest(NamedTuple):
+    """Policies by name, and what they are compared with."""
 
-    #: −1 for statistics of which less is better, such as the variance.
-    direction: int = 1
-    _growth: float = math.nan
+    contenders: dict[Any, Any]
+    baseline: Any
+    #: One that no contender has.
+    baseline_name: Any
 
-    @property
-    def assured(self) -> float:
-        """The least improvement that the interval allows."""
-        return self.low if self.direction > 0 else -self.high
-
-    @property
-    def verdict(self) -> str:
-        """`"better"`, `"worse"` or `"cannot tell"`.
-
-        An unreliable lift decides nothing unless it is guaranteed.
-        """
-        if (self.reliable or self.method in ("guaranteed", "anytime")) and (self.low > 0 or self.high < 0):
-            return "better" if self.assured > 0 else "worse"
-        return "cannot tell"
-
-    @property
-    def more_data(self) -> float:
-        """For a tie: about how many times this log's size would settle it, if the lift is as estimated."""
-        return self._growth if self.low <= 0 <= self.high else math.nan
-
-    def record(self) -> dict[str, Any]:
-        return {**super().record(), "verdict": self.verdict, "more_data": float(f"{self.more_data:.2g}")}
+    @classmethod
+    def of(cls, policies: Mapping[Any, Any] | Sequence[str], baseline: Any) -> Contest:
+        if isinstance(policies, Mapping):
+            contenders = dict(policies)
+        elif isinstance(policies, list | tuple) and all(isinstance(name, str) for name in policies):
+            contenders = {name: name for name in policies}
+        else:
+            raise InputError("policies must be a mapping from names to policies, or a list of columns.")
+        name: Any = object()
+        if isinstance(baseline, str) and baseline in contenders:
+            name = baseline
+            baseline = contenders.pop(name)
+        if not contenders:
+            raise InputError("Give at least one policy besides the baseline.")
+        return cls(contenders, LOGGER if baseline is None else baseline, name)
 
 
-class Comparison(Evaluation):
-    """`Lift`s by policy, and by metric and segment where there are several. Their intervals hold together."""
-
-    def _estimate(self, segment: int, cell: int) -> Lift:
-        found = self._grid.estimate(segment, cell)
-        if isinstance(found, Lift):
-            return found
-        assert isinstance(self._grid, Outcome) and self._grid.growth is not None
-        return Lift(**vars(found), _growth=float(self._grid.growth[segment, cell]))
-
-    def columns(self) -> dict[str, Any]:
-        # Row by row, since each `Lift` works out its own verdict.
-        return Tabular.columns(self)
-
-    @property
-    def ranking(self) -> list[Any]:
-        """The policies by their lower bound (their worst one, over metrics and segments), best first."""
-        assured: dict[Any, float] = {}
-        for lift in self._each():
-            assert isinstance(lift, Lift)
-            own = lift.value * lift.direction if lift.method is None else lift.assured
-            assured[lift.key["policy"]] = min(assured.get(lift.key["policy"], math.inf), own)
-        return sorted(assured, key=lambda policy: -assured[policy])
-
-    def notes(self) -> list[str]:
-        ranking = self.ranking if len(self._cells) > 1 and len(self._segments) == 1 else []
-        return [f"By lower bound: {', '.join(map(str, ranking))}."] * (len(ranking) > 1) + super().notes()
-
-    def plot(self, ax: Any = None) -> Any:
-        ax = super().plot(ax)
-        ax.axvline(0, color="0.3", linewidth=1)
-        ax.set_xlabel("lift over the baseline")
-        return ax
-
-
-@dataclass
-class _Listed(Grid):
-    """Lifts that were worked out one by one."""
-
-    lifts: list[Lift]
-    segments: list[Any] | None = None
-
-    def __post_init__(self) -> None:
-        self.keys = [lift.key for lift in self.lifts]
-
-    def estimate(self, segment: int, index: int) -> Estimate:
-        return self.lifts[index]
-
-    def diagnostics(
-        self, segments: Sequence[int], cells: Sequence[int]
-    ) -> dict[tuple[Any, ...], Diagnostics]:
-        return {tuple(self.keys[cell].values()): self.lifts[cell].diagnostics for cell in cells}
+def draft_lifts(log: Log, contest: Contest, estimator: Estimator, relative: bool, **options: Any) -> Draft:
+    """A quantity for each metric and contender."""
+    draft = Draft(log, {**contest.contenders, contest.baseline_name: contest.baseline}, **options)
+    for_baseline = SNIPW() if contest.baseline is LOGGER else estimator
+    for metric in log.metrics:
+        labels = {"metric": metric} if len(log.metrics) > 1 else {}
+        baseline = draft.value(
+            for_baseline, contest.baseline_name, metric, {"policy": "the baseline", **labels}
+        )
+        for name in contest.contenders:
+            key = {"policy": name, **labels}
+            draft.add_lift(key, draft.value(estimator, name, metric, key), baseline, relative)
+    return draft
 
 
 def compare(
@@ -136,54 +90,22 @@ def compare(
 
     The other options are those of `evaluate`.
     """
-    delta = check_options(interval, confidence, resamples)
+    method = method_named(interval, resamples)
+    rate = ErrorRate.of(confidence)
     (estimator,) = named([estimator]).values()
-    if not isinstance(policies, Mapping):
-        if not isinstance(policies, list | tuple) or not all(isinstance(name, str) for name in policies):
-            raise InputError("policies must be a mapping from names to policies, or a list of columns.")
-        policies = {name: name for name in policies}
-    contenders = dict(policies)
-    base: Any = object()
-    if isinstance(baseline, str) and baseline in contenders:
-        base, baseline = baseline, contenders.pop(baseline)
-    baseline = LOGGER if baseline is None else baseline
-    if not contenders:
-        raise InputError("Give at least one policy besides the baseline.")
-    if statistic != Mean():
-        if by is not None or estimator != SNIPW():
-            raise InputError(
-                "Statistics other than the mean take no estimator, and no segments: filter the log instead."
-            )
-        from .risk.lifts import risk_lifts
+    contest = Contest.of(policies, baseline)
+    if statistic == Mean():
+        draft = draft_lifts(log, contest, estimator, relative, max_weight=max_weight, by=by, rng=rng)
+        rate = rate.split(among=len(draft.quantities) * draft.reader.segment_count)
+        return Comparison.of(answer(read_sample(draft), method, rate))
 
-        found = risk_lifts(
-            log, contenders, baseline, statistic, relative, interval, delta, resamples, max_weight, rng
+    if by is not None or estimator != SNIPW():
+        raise InputError(
+            "Statistics other than the mean take no estimator, and no segments: filter the log instead."
         )
-        lifts = [
-            Lift(
-                **vars(own),
-                direction=statistic.direction,
-                _growth=float(growth(own.value, own.low, own.high)),
-            )
-            for own in found
-        ]
-        for lift in filter(lambda lift: not lift.reliable, lifts):
-            warnings.warn(
-                f"{lift.label} is unreliable. {' '.join(lift.reasons)}", ReliabilityWarning, stacklevel=2
-            )
-        return Comparison(_Listed(lifts))
-
-    designer = Designer(log, {**contenders, base: baseline}, max_weight=max_weight, by=by, rng=rng)
-    for metric in log.metrics:
-        of_metric = {"metric": metric} if len(log.metrics) > 1 else {}
-        against = designer.arm(
-            SNIPW() if baseline is LOGGER else estimator,
-            base,
-            metric,
-            {"policy": "the baseline", **of_metric},
-        )
-        for name in contenders:
-            key = {"policy": name, **of_metric}
-            designer.add_lift(key, designer.arm(estimator, name, metric, key), against, relative)
-    delta /= len(designer.design.cells) * designer.reader.segment_count
-    return Comparison(outcome_of(designer, interval, delta, resamples))
+    rate = rate.split(among=len(contest.contenders))
+    risk = RiskComparison(log, contest.baseline, statistic, relative, method, rate, max_weight, rng)
+    lifts = [risk.lift(name, policy) for name, policy in contest.contenders.items()]
+    if doubtful := [lift for lift in lifts if not lift.reliable]:
+        warn_of(doubtful[0], others=len(doubtful) - 1, stacklevel=2)
+    return Comparison.of(EstimateList(lifts))

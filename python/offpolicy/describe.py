@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import datetime
 import hashlib
 import pickle
 from collections.abc import Mapping
@@ -73,23 +72,3 @@ def _function(function: Any) -> str:
     parts = [code.co_names, code.co_consts, function.__defaults__]
     parts += [_fitted(own) if hasattr(own, "fit") else own for own in cells]
     return f"{function.__name__} {digest(describe(parts, with_arrays=True).encode())}"
-
-
-_TAGGED: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
-
-
-def encode_label(label: Any) -> Any:
-    """A segment's label as JSON."""
-    if isinstance(label, tuple):
-        return [encode_label(part) for part in label]
-    for tag, kind in _TAGGED.items():
-        if isinstance(label, kind):
-            return {tag: label.isoformat()}
-    return label if isinstance(label, str | int | float) else str(label)
-
-
-def decode_label(label: Any) -> Any:
-    if isinstance(label, dict):
-        ((tag, text),) = label.items()
-        return _TAGGED[tag].fromisoformat(text)
-    return tuple(map(decode_label, label)) if isinstance(label, list) else label

@@ -4,23 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 
 from ._types import Floats
+from .results import Comparison, Diagnostics, Estimate, Evaluation
+from .risk.band import Band, Bounds
+from .risk.cdf import Curves, StepCDF
+from .study.pictures import ErrorCdfs, ErrorDensities, ErrorsAgainst
+from .study.table import Table
 from .tables import printable
-
-if TYPE_CHECKING:
-    from .inference.diagnostics import Diagnostics
-    from .results import Estimate
-    from .risk.band import Band
-    from .risk.cdf import StepCDF
-    from .study.table import Table
 
 _POINTS = 2000
 _DASHES = ("-", "--", "-.", ":")
+
+
+def draw(picture: Any, ax: Any) -> Any:
+    """Draws a result, or a picture that one has described."""
+    match picture:
+        case Comparison():
+            return lifts(picture, ax)
+        case Evaluation():
+            return intervals(picture.first(), ax)
+        case Bounds():
+            return intervals(picture.estimates, ax)
+        case Estimate():
+            return intervals([picture], ax)
+        case Diagnostics():
+            return largest_weights(picture, ax)
+        case StepCDF():
+            return cdfs({"estimate": picture}, None, ax)
+        case Band():
+            return cdfs({"estimate": picture.estimate}, picture, ax)
+        case Curves():
+            return cdfs(picture.curves, picture.band, ax)
+        case Table():
+            return bars(picture, ax)
+        case ErrorCdfs():
+            return error_cdfs(picture.errors, picture.z_max, ax)
+        case ErrorDensities():
+            return error_densities(picture.errors, ax)
+        case ErrorsAgainst():
+            return errors_against(picture.values, picture.errors, picture.name, picture.estimator, ax)
+    raise TypeError(f"There is no picture of a {type(picture).__name__}.")
 
 
 def text(label: Any) -> str:
@@ -46,18 +74,28 @@ def _rows(ax: Any, labels: Sequence[str]) -> None:
 
 def intervals(estimates: Sequence[Estimate], ax: Any = None) -> Any:
     ax = axes(ax, "value", rows=len(estimates))
-    numbers = np.array([(own.low, own.value, own.high) for own in estimates])
+    numbers = np.array([(estimate.low, estimate.value, estimate.high) for estimate in estimates])
     finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
     reach = 0.1 * (np.ptp(finite) or 1)
-    for row, (own, (low, value, high)) in enumerate(
+    for row, (estimate, (low, value, high)) in enumerate(
         zip(estimates, numbers.clip(finite.min() - reach, finite.max() + reach), strict=True)
     ):
-        colour = "C0" if own.reliable else "C3"
+        colour = "C0" if estimate.reliable else "C3"
         ax.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
-        for end, place, arrow in ((own.low, low, "<"), (own.high, high, ">")):
+        for end, place, arrow in ((estimate.low, low, "<"), (estimate.high, high, ">")):
             ax.plot(place, row, "|" if np.isfinite(end) else arrow, color=colour, markersize=8)
         ax.plot(value, row, "o", color=colour)
-    _rows(ax, [own.label + " (unreliable)" * (not own.reliable) for own in estimates])
+    _rows(
+        ax,
+        [estimate.label if estimate.reliable else f"{estimate.label} (unreliable)" for estimate in estimates],
+    )
+    return ax
+
+
+def lifts(comparison: Comparison, ax: Any = None) -> Any:
+    ax = intervals(comparison.first(), ax)
+    ax.axvline(0, color="0.3", linewidth=1)
+    ax.set_xlabel("lift over the baseline")
     return ax
 
 
@@ -111,7 +149,9 @@ def ribbons(
 ) -> Any:
     ax = axes(ax, x_label, y_label)
     for index, (name, estimates) in enumerate(series.items()):
-        low, value, high = np.array([(own.low, own.value, own.high) for own in estimates]).T
+        low, value, high = np.array(
+            [(estimate.low, estimate.value, estimate.high) for estimate in estimates]
+        ).T
         ax.fill_between(x, low, high, color=f"C{index}", alpha=0.22, linewidth=0, label=text(name))
         ax.plot(x, value, "o-", color="0.2", markersize=3, linewidth=1)
     ax.set_xscale("log")
@@ -158,10 +198,10 @@ def error_cdfs(errors: Mapping[str, Floats], z_max: float | None, ax: Any = None
     ax = axes(ax, "squared error", "share of seeds with at most this error")
     low, high = _log_span(errors)
     points = np.logspace(low, high, _POINTS) if z_max is None else np.linspace(0, z_max, _POINTS)
-    for (name, own), dashes in zip(errors.items(), cycle(_DASHES)):
+    for (name, squared), dashes in zip(errors.items(), cycle(_DASHES)):
         ax.step(
             points,
-            np.searchsorted(np.sort(own), points, "right") / len(own),
+            np.searchsorted(np.sort(squared), points, "right") / len(squared),
             dashes,
             where="post",
             label=text(name),
@@ -176,9 +216,9 @@ def error_densities(errors: Mapping[str, Floats], ax: Any = None) -> Any:
 
     ax, (low, high) = axes(ax, "squared error", "density of its logarithm"), _log_span(errors)
     edges = np.linspace(low, high + 0.5, 201)
-    for (name, own), dashes in zip(errors.items(), cycle(_DASHES)):
-        counts = np.histogram(np.log10(own[(own > 0) & (own < np.inf)]), edges)[0] / (
-            len(own) * (edges[1] - edges[0])
+    for (name, squared), dashes in zip(errors.items(), cycle(_DASHES)):
+        counts = np.histogram(np.log10(squared[(squared > 0) & (squared < np.inf)]), edges)[0] / (
+            len(squared) * (edges[1] - edges[0])
         )
         ax.semilogx(
             10 ** ((edges[1:] + edges[:-1]) / 2), gaussian_filter1d(counts, 5), dashes, label=text(name)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .engine.plan import Moments
+from .answer import answer
 from .estimators import IPW, SNIPW, Estimator
 from .estimators.base import named
-from .inference.design import Designer
-from .inference.diagnostics import Assessment
-from .inference.outcome import RESAMPLES, Outcome, check_options, conclude
-from .inference.passes import LogPasses
+from .inference.draft import Draft
+from .inference.error_rate import ErrorRate
+from .inference.sample import read_sample
+from .intervals import method_named
+from .intervals.base import RESAMPLES
 from .log import Log
 from .results import Evaluation
 
@@ -19,35 +20,20 @@ Estimators = Estimator | Sequence[Estimator] | Mapping[str, Estimator]
 DEFAULT_ESTIMATORS = (IPW(), SNIPW())
 
 
-def design_values(log: Log, policy: Any, estimators: Estimators, **options: Any) -> Designer:
-    """A cell for each estimator, policy and metric."""
-    by_name, several = named(estimators), isinstance(policy, Mapping)
-    designer = Designer(log, policy if several else {None: policy}, **options)
-    for name in designer.targets:
+def draft_values(log: Log, policy: Any, estimators: Estimators, **options: Any) -> Draft:
+    """A quantity for each policy, metric and estimator."""
+    by_name = named(estimators)
+    are_several = isinstance(policy, Mapping)
+    draft = Draft(log, policy if are_several else {None: policy}, **options)
+    for name in draft.targets:
         for metric in log.metrics:
-            labels = {"policy": name} if several else {}
+            labels = {"policy": name} if are_several else {}
             if len(log.metrics) > 1:
                 labels["metric"] = metric
             for label, estimator in by_name.items():
                 key = {"estimator": label, **labels}
-                designer.add_value(key, designer.arm(estimator, name, metric, key))
-    return designer
-
-
-def first_pass(designer: Designer) -> tuple[list[Any] | None, Moments, Assessment]:
-    """The segments' labels, the sums, and the diagnostics that follow from them."""
-    reader = designer.reader
-    moments = reader.summarize(designer.plan)
-    skipped = reader.skipped_rows(moments.rows.sum()) if reader.log.skips_bad_rows else 0
-    weights = Assessment(designer.design.weightings, moments, designer.plan.kept, skipped)
-    return None if reader.segments is None else reader.segments.labels, moments, weights
-
-
-def outcome_of(designer: Designer, interval: str | None, delta: float, resamples: int) -> Outcome:
-    """Every pass that the design needs. Warnings point at the caller of the public function."""
-    segments, moments, weights = first_pass(designer)
-    passes = LogPasses(designer, moments)
-    return conclude(designer.design, segments, moments, weights, passes, interval, delta, resamples, depth=2)
+                draft.add_value(key, draft.value(estimator, name, metric, key))
+    return draft
 
 
 def evaluate(
@@ -81,6 +67,7 @@ def evaluate(
         by: One or more columns. Each of their values gets its own estimates.
         rng: Seeds the bootstrap, folds and models, as in SciPy.
     """
-    delta = check_options(interval, confidence, resamples)
-    designer = design_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
-    return Evaluation(outcome_of(designer, interval, delta, resamples))
+    method = method_named(interval, resamples)
+    rate = ErrorRate.of(confidence)
+    draft = draft_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
+    return Evaluation.of(answer(read_sample(draft), method, rate))

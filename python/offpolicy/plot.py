@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,8 +17,9 @@ from .evaluation import evaluate
 from .log import Log
 from .models.folds import Folds
 from .risk.distribution import distribution
-from .risk.episodes import Weighted
+from .risk.episodes import Episodes
 from .risk.statistics import Mean, Statistic
+from .risk.weighted import WeightedEpisodes
 
 
 @contextmanager
@@ -32,28 +32,27 @@ def _quietly() -> Iterator[None]:
 
 def weights(log: Log, policy: Any, ax: Any = None) -> Any:
     """The share of episodes, and of all weight, at each size of weight."""
-    weighted = Weighted(log, policy, None, None)
+    weighted = WeightedEpisodes(log, policy)
     top = min(weighted.diagnostics.max_weight, 1e300) or 1.0
     edges = np.geomspace(min(1e-3, top / 100), top * 1.001, 41)
 
-    def count(own: Any, _: int) -> Any:
-        places = np.searchsorted(edges[1:-1], own.masses[own.masses > 0])
-        return np.array(
-            [np.bincount(places, None, 40), np.bincount(places, own.masses[own.masses > 0], 40)]
-        ), len(own.masses)
+    def count(episodes: Episodes, _: int) -> dict[str, Any]:
+        positive = episodes.masses[episodes.masses > 0]
+        places = np.searchsorted(edges[1:-1], positive)
+        return {
+            "counts": np.bincount(places, None, 40),
+            "masses": np.bincount(places, positive, 40),
+            "episodes": len(episodes.masses),
+        }
 
-    (counts, masses), total = weighted.reduce(
-        count, lambda a, b: tuple(map(operator.add, a, b)), exponent=0.0
-    )
-    ax = drawing.axes(ax, "weight" + " × sample weight" * (log.sample_weight is not None), "share")
-    ax.stairs(
-        counts / total,
-        edges,
-        fill=True,
-        alpha=0.5,
-        label="of episodes"
-        + f" (another {1 - counts.sum() / total:.0%} have weight 0)" * int(counts.sum() < total),
-    )
+    sums = weighted.reduce(count, lambda a, b: {name: a[name] + b[name] for name in a}, exponent=0.0)
+    shares = sums["counts"] / sums["episodes"]
+    masses = sums["masses"]
+    label = "of episodes"
+    if sums["counts"].sum() < sums["episodes"]:
+        label += f" (another {1 - shares.sum():.0%} have weight 0)"
+    ax = drawing.axes(ax, "weight" if log.sample_weight is None else "weight × sample weight", "share")
+    ax.stairs(shares, edges, fill=True, alpha=0.5, label=label)
     ax.stairs(masses / (masses.sum() or 1), edges, color="C1", linewidth=1.5, label="of all weight")
     ax.set(xscale="log", title=drawing.effective_size(weighted.diagnostics))
     ax.legend()
@@ -67,10 +66,10 @@ def clipping(log: Log, policy: Any, estimator: IPW | DR | None = None, ax: Any =
         largest = evaluate(log, policy, IPW(), interval=None, **options).diagnostics.max_weight
         thresholds = np.geomspace(1, min(max(largest, 2), 1e12), 20).tolist()
         clipped = {str(clip): replace(estimator or IPW(), clip=clip) for clip in thresholds}
-        found = evaluate(log, policy, clipped, **{"interval": "normal", **options}).estimates
+        estimates = evaluate(log, policy, clipped, **{"interval": "normal", **options}).estimates
     return drawing.ribbons(
         thresholds,
-        {"normal interval, without the bias": found},
+        {"normal interval, without the bias": estimates},
         "clipping threshold",
         type(estimator or IPW()).__name__,
         ax,
@@ -100,13 +99,14 @@ def sample_size(
         shares = np.geomspace(min(100 * max(1 / whole.diagnostics.effective_sample_size, 1e-6), 0.5), 1, 7)[
             :-1
         ].tolist()
-        found = [*(distribution(part(share), policy, **options) for share in shares), whole]
+        parts = [*(distribution(part(share), policy, **options) for share in shares), whole]
     series = {
         method: [
-            own.bounds(statistic, method=method, confidence=confidence, rng=seed)[statistic] for own in found
+            each.bounds(statistic, method=method, confidence=confidence, rng=seed)[statistic]
+            for each in parts
         ]
         for method in methods
     }
     return drawing.ribbons(
-        [own.diagnostics.units for own in found], series, "independent units", str(statistic), ax
+        [each.diagnostics.units for each in parts], series, "independent units", str(statistic), ax
     )

@@ -11,10 +11,11 @@ import numpy as np
 
 from . import _core
 from ._cached import cached_property
-from ._types import Codes, Floats
+from ._types import Codes
 from .engine.expr import Expr, Input
 from .engine.layout import Layout, Structure
-from .engine.plan import Moments, Plan, checker
+from .engine.plan import Plan, checker
+from .engine.program import Program
 from .engine.segments import Segments
 from .errors import BadRows, InputError, seed_from, within_limit
 from .log import Log
@@ -26,17 +27,19 @@ MOST_SUMS = 2**28
 
 
 class _Screen:
-    """Drops the rows that fail a plan's checks. An episode goes whole, or its weight would be wrong."""
+    """Drops the rows that fail a program's checks. An episode goes whole, or its weight would be wrong."""
 
-    def __init__(self, plan: Plan, structure: Structure, keys: Sequence[Field]) -> None:
-        self.plan, self.structure, self.keys = plan, structure, keys
+    def __init__(self, program: Program, structure: Structure, keys: Sequence[Field]) -> None:
+        self.program = program
+        self.structure = structure
+        self.keys = keys
 
     def __call__(self, batch: Batch) -> Batch:
         while batch.rows:
             try:
                 for key in self.keys:
                     batch.keys(key, per_episode=True)
-                self.plan.summarize(batch, self.structure.layout(batch))
+                self.program.summarize(batch, self.structure.layout(batch))
                 break
             except BadRows as error:
                 bad = np.isin(batch.positions, error.positions)
@@ -62,21 +65,23 @@ class Reader:
         by: Any = None,
         counts: Codes | None = None,
     ) -> None:
-        self.log, self._rng = log, rng
+        self.log = log
+        self._rng = rng
         #: How often each unit is drawn, when the log stands for a resample of itself.
         self.counts = counts
         #: Whatever this call has fitted, to share between estimators.
         self.fitted: dict[Any, Any] = {}
-        #: Whether some formula rests on an earlier pass over this very log.
-        self.is_adaptive = False
+        #: How many passes estimators have taken to look at the rewards or weights.
+        self.measurements = 0
         self._screen: Input | None = None
         self._layout: Input | None = None
         self.segments: Segments | None = None
         by_fields = Field.each(by, "by", split=True)
         if log.skips_bad_rows:
-            plan = checker([*log.checked_inputs, *inputs])
+            program = checker([*log.checked_inputs, *inputs]).program()
             self._screen = Input(
-                _Screen(plan, log.structure, by_fields), [*plan.fields, *by_fields, *log.structure.fields]
+                _Screen(program, log.structure, by_fields),
+                [*program.fields, *by_fields, *log.structure.fields],
             )
         if by_fields:
             self.segments = Segments(by_fields, partial(self.reduce, grouped=False), log.source.untyped)
@@ -132,24 +137,25 @@ class Reader:
             raise InputError("The log is empty" + (" once its bad rows are skipped." if screen else "."))
         return result
 
-    def plan(self) -> Plan:
-        return Plan(self.log.sample_weight)
+    def total(self, fields: Iterable[Field], work: Callable[[Batch, Layout], T]) -> T:
+        """Adds `work` up over the batches."""
+        add: Merge[T] = operator.add
+        return self.reduce(fields, work, add)
 
-    def summarize(self, plan: Plan) -> Moments:
-        sums = self.segment_count * sum(plan.core.lengths)
-        within_limit(
-            "Segments × sums", sums, MOST_SUMS, "Ask for fewer segments, policies or estimators at once."
-        )
-        return Moments(
-            plan.core, self.reduce(plan.fields, plan.summarize, lambda a, b: plan.core.merge(a, b))
-        )
+    def plan(self, tail_length: int = 0) -> Plan:
+        return Plan(self.log.sample_weight, tail_length)
 
-    def measure(self, formulas: Sequence[Expr], with_errors: bool = False) -> Floats:
-        """One pass for these formulas: see `Moments.estimates`."""
+    def summarize(self, program: Program) -> _core.Moments:
+        sums = self.segment_count * program.shape.sums_per_segment
+        remedy = "Ask for fewer segments, policies or estimators at once."
+        within_limit("Segments × sums", sums, MOST_SUMS, remedy)
+        return self.total(program.fields, program.summarize)
+
+    def measure(self, exprs: Sequence[Expr], with_errors: bool = False) -> _core.Estimates:
+        """One pass for these functions of means."""
         plan = self.plan()
-        for formula in formulas:
-            plan.formula(formula, with_errors)
-        return self.summarize(plan).estimates()
+        formulas = [plan.formula(expr, with_errors) for expr in exprs]
+        return self.summarize(plan.program()).estimates(formulas)
 
     def distinct(self, field: Field) -> Index:
         """The field's ids, in order of appearance."""

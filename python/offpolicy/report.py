@@ -35,14 +35,14 @@ def verdict(result: Any) -> tuple[bool, str]:
         )
         return result.can_rank and not result.failures, sentence
     estimates: list[Estimate] = result.estimates
-    doubtful = sum(not own.reliable for own in estimates)
+    doubtful = sum(not estimate.reliable for estimate in estimates)
     sentence = (
         f"Unreliable: {doubtful:,} of {len(estimates):,} estimates."
         if doubtful
         else "Reliable: the diagnostics support every estimate."
     )
     if hasattr(result, "ranking") and len(estimates) <= 8:
-        sentence = " ".join([*(f"{own.label}: {own.verdict}." for own in result.estimates), sentence])
+        sentence = " ".join([*(f"{lift.label}: {lift.verdict}." for lift in result.estimates), sentence])
     return not doubtful, sentence
 
 
@@ -57,14 +57,17 @@ def write_report(
 
     table: Tabular = result.summary() if hasattr(result, "can_rank") else result
     records = table._shown(None)[0]
-    found = getattr(result, "diagnostics", {})
-    named = found if isinstance(found, dict) else {"value": found}
+    weights = getattr(result, "diagnostics", {})
+    named = weights if isinstance(weights, dict) else {"value": weights}
     columns = {
-        name: {row["diagnostic"]: row["value"] for row in own.records()}
-        for name, own in list(named.items())[:8]
+        name: {row["diagnostic"]: row["value"] for row in each.records()}
+        for name, each in list(named.items())[:8]
     }
     diagnostics = [
-        {"diagnostic": key.replace("_", " "), **{str(name): own.get(key) for name, own in columns.items()}}
+        {
+            "diagnostic": key.replace("_", " "),
+            **{str(name): column.get(key) for name, column in columns.items()},
+        }
         for key in next(iter(columns.values()), ())
     ]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)

@@ -46,7 +46,7 @@ def rank_correlation(estimates: Any, truths: Any) -> float:
     from scipy.stats import spearmanr
 
     both = _paired(estimates, truths)
-    if not all(np.ptp(own) for own in both):
+    if not all(np.ptp(values) for values in both):
         raise InputError(
             "Rank correlation is undefined when all the estimates, or all the true values, are equal."
         )

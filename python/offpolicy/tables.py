@@ -6,6 +6,8 @@ import html
 from abc import ABC, abstractmethod
 from typing import Any
 
+from . import storage
+
 SHOWN_ROWS = 40
 
 
@@ -22,7 +24,7 @@ def formatted(value: Any) -> str:
 
 
 class Tabular(ABC):
-    """A result that prints as a table, converts to frames and plots itself."""
+    """A result that prints as a table, converts to frames, plots and saves itself."""
 
     @abstractmethod
     def records(self) -> list[dict[str, Any]]:
@@ -44,8 +46,10 @@ class Tabular(ABC):
             list(map(printable, names)),
             *([formatted(record.get(name)) for name in names] for record in records),
         ]
-        more = [f"… and {count - len(records):,} more rows: see to_polars()."] * (count > len(records))
-        return rows, [*more, *map(printable, self.notes())]
+        notes = list(map(printable, self.notes()))
+        if count > len(records):
+            notes.insert(0, f"… and {count - len(records):,} more rows: see to_polars().")
+        return rows, notes
 
     def to_text(self, everything: bool = False) -> str:
         """The table as it prints; with `everything`, however long it is."""
@@ -83,6 +87,17 @@ class Tabular(ABC):
 
         return pd.DataFrame(self.columns())
 
-    @abstractmethod
     def plot(self, ax: Any = None) -> Any:
         """Draws on the Matplotlib axes, or on new ones, and returns them."""
+        return draw(self, ax)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Writes a file that `load` opens, in this version or any later one."""
+        storage.save(path, "result", self)
+
+
+def draw(picture: Any, ax: Any) -> Any:
+    """The one door from results to `drawing`, which imports them and Matplotlib."""
+    from . import drawing
+
+    return drawing.draw(picture, ax)

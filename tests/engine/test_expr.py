@@ -48,9 +48,8 @@ def test_mistakes_are_explained(formula, message):
         value_of(formula)
 
 
-def test_endless_nesting_is_refused():
-    with pytest.raises(RecursionError, match="1000 operations"):
-        value_of(lambda s: s.mean(sum([s.returns] * 200_000)))
+def test_nesting_is_deeper_than_pythons_stack():
+    assert value_of(lambda s: s.mean(sum([s.returns] * 5000))) == pytest.approx(5000 * REWARDS.sum(1).mean())
 
 
 def test_the_data_is_freed_with_its_log(rng):

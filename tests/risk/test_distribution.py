@@ -9,7 +9,8 @@ import oracles
 import pytest
 from logs import POLICY, frame, log_of, weighted
 from numpy.testing import assert_allclose
-from offpolicy.risk import Functional, ProbabilityBelow, Spectral, streamed
+from offpolicy.risk import Functional, ProbabilityBelow, Spectral
+from offpolicy.risk.returns import streamed
 from pytest import approx
 from scipy import stats
 

@@ -1,6 +1,5 @@
 """Summaries that are saved and added up."""
 
-import pickle
 import zipfile
 from pathlib import Path
 
@@ -11,7 +10,9 @@ from logs import frame, log_of, numbers
 from numpy.testing import assert_allclose
 
 DATA = frame(6000)
+
 FOUR = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.25)]
+
 SAVED = Path(__file__).parents[1] / "saved"
 
 
@@ -142,37 +143,3 @@ def test_other_files_are_named_for_what_they_are(tmp_path):
         archive.writestr("header.json", '{"format": "offpolicy summary", "version": 99}')
     with pytest.raises(op.InputError, match="version 99"):
         op.Summary.load(tmp_path / "later")
-
-
-def saved_log(rewards):
-    return op.Log(
-        {"r": rewards, "p": [0.5, 0.5, 0.25, 0.5], "t": [1, 0, 0.5, 0.5]},
-        reward="r",
-        propensity="p",
-        reward_range=(0, 1),
-    )
-
-
-def test_a_version_1_summary_opens_and_merges():
-    """The file holds `summarize(saved_log([1, 1, 0, 1]), "t", resamples=50, edges="data")`."""
-    old = op.Summary.load(SAVED / "version-1.summary")
-    assert numbers(old.evaluate())[:, 0] == pytest.approx([0.75, 0.6])
-    total = old + op.summarize(saved_log([0, 0, 0, 1]), "t", resamples=50, edges=old)
-    for interval in ("auto", "bootstrap", "guaranteed"):
-        assert numbers(total.evaluate(interval=interval))[:, 0] == pytest.approx([0.5, 0.4])
-    assert total.distribution().variance() == pytest.approx(0.24)
-
-
-def test_results_that_were_pickled_by_0_1_0_open():
-    """The file holds results on `saved_log([1, 1, 0, 1])`, each with the text that it printed then."""
-    saved = pickle.loads((SAVED / "0.1.0-results.pickle").read_bytes())
-    for result, printed in saved.values():
-        assert repr(result) == printed and len(result.to_polars())
-    assert numbers(saved["evaluation"][0])[:, 0] == pytest.approx([0.75, 0.6])
-
-
-def test_a_version_1_study_opens():
-    """Three seeds of IPW, clipped at 0.5 or 1, on a constant reward of 2 whose true value is given as 1."""
-    table = op.Study.load(SAVED / "version-1.study").to_polars()
-    assert table["estimate"].to_list() == (2 * table["clip"]).to_list()
-    assert table["squared_error"].to_list() == ((2 * table["clip"] - 1) ** 2).to_list() and len(table) == 3

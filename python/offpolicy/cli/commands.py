@@ -1,15 +1,16 @@
 """The commands. Each turns flags into one call of the library."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 import offpolicy as op
 
 from ..errors import InputError
+from ..intervals import METHODS
 from .codes import GATE_CLOSED
-from .options import EstimatorOptions, Interval, LogOptions, OutputOptions, call, construct, named_policies
+from .options import EstimatorOptions, LogOptions, OutputOptions, call, construct, named_policies
 from .output import reading, show
 
 app = App(
@@ -20,6 +21,11 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
+
+if TYPE_CHECKING:
+    Interval = str
+else:
+    Interval = Literal[tuple(name or "none" for name in METHODS)]
 
 Paths = Annotated[list[str], Parameter(name="FILE", help="Files, globs, folders or URLs.")]
 Policies = Annotated[

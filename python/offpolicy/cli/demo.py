@@ -77,16 +77,16 @@ def _profile_risk(digits: op.datasets.ClassificationBandit, logger: Any, target:
     rows = rng.integers(len(payoffs), size=_VISITS * len(payoffs))
     guesses, propensities = draw_actions(logger[rows], rng)
     log = op.Log(reward=payoffs[rows, guesses], propensity=propensities, min_propensity=logger.min())
-    found = op.distribution(log, target[rows, guesses], support=range(10))
+    returns = op.distribution(log, target[rows, guesses], support=range(10))
     truth = op.risk.StepCDF(
         np.arange(10.0), np.bincount(payoffs.astype(int).ravel(), target.ravel()).astype(np.float64)
     )
-    bounds = found.bounds([op.Mean(), op.Variance(), op.Quantile(0.05), op.CVaR(0.1), op.Entropy()])
+    bounds = returns.bounds([op.Mean(), op.Variance(), op.Quantile(0.05), op.CVaR(0.1), op.Entropy()])
     print(f"{'statistic':<32}{'estimate':>9}{'guaranteed bounds':>20}{'truth':>8}")
-    for statistic, own in bounds.items():
-        ends = f"[{own.low:.3f}, {own.high:.3f}]"
-        print(f"{statistic!s:<32}{own.value:>9.3f}{ends:>20}{truth.statistic(statistic):>8.3f}")
-    ax = found.plot()
+    for statistic, bound in bounds.items():
+        ends = f"[{bound.low:.3f}, {bound.high:.3f}]"
+        print(f"{statistic!s:<32}{bound.value:>9.3f}{ends:>20}{truth.statistic(statistic):>8.3f}")
+    ax = returns.plot()
     ax.plot(np.arange(10), truth.cdf(np.arange(10)), "x", color="C3", label="truth")
     ax.legend(loc="upper left")
     return ax

@@ -26,10 +26,10 @@ class ClassificationBandit:
         if features.ndim != 2 or len(features) != len(labels):
             raise InputError(f"features has shape {features.shape}, which does not fit {len(labels)} labels.")
         cut = round(len(labels) * number_in("evaluation_share", evaluation_share, 0, 1, "()"))
-        own, others = np.split(self._rng.permutation(len(labels)), [cut])
+        evaluated, others = np.split(self._rng.permutation(len(labels)), [cut])
         self.features, self.labels, self._training = (
-            features[own],
-            labels[own],
+            features[evaluated],
+            labels[evaluated],
             (features[others], labels[others]),
         )
 

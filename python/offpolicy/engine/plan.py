@@ -1,133 +1,132 @@
-"""Compiling expressions for the core, and running them on one batch."""
+"""Collecting expressions into one pass. What they have in common is computed once."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from dataclasses import field as default
+from collections.abc import Iterable
+from itertools import combinations
 from typing import Any
 
-import numpy as np
-
 from .. import _core
-from .._cached import cached_property
 from .._types import Floats
 from ..sources import Batch, Field
-from .expr import STEP, Check, Expr, Input
+from .expr import Expr, arguments_first
+from .inputs import Input
 from .layout import Layout
-
-Instruction = tuple[str, int, int, int, float]
-
-# The numbers that the core keeps for each term.
-MANTISSA, EXPONENT, MEAN, EE, _, _, DD, PEAK_INFLUENCE, PEAK_SHARE = range(9)
+from .program import Checked, Program, Term
+from .shape import Formula, Operation, Shape
 
 
-@dataclass
-class Shape:
-    """What a summary holds and how estimates follow from it. Plain data, so that it can be saved."""
-
-    terms: list[tuple[int, int | None]] = default(default_factory=list)
-    pairs: list[tuple[int, int]] = default(default_factory=list)
-    watched: list[int] = default(default_factory=list)
-    tails: list[int] = default(default_factory=list)
-    kept: int = 0
-    formulas: list[tuple[list[int], list[int], list[Instruction]]] = default(default_factory=list)
-
-    @property
-    def estimated_terms(self) -> list[int]:
-        """The terms that some formula uses; the others only feed diagnostics."""
-        return sorted({term for own, _, _ in self.formulas for term in own})
-
-    def compile(self, ops: Sequence[Instruction] = (), sample_weight: int | None = None) -> _core.Plan:
-        sums = self.terms, self.pairs, self.watched, self.tails, self.kept, self.formulas
-        return _core.Plan(ops, sample_weight, sums)
+def _place(places: dict[Any, int], item: Any) -> int:
+    """The item's place, which is the next one if it is new."""
+    return places.setdefault(item, len(places))
 
 
-class Moments:
-    """A summary's sums, a line for each segment."""
+class Plan:
+    """Each method adds something unless it is there, and returns its place. `program` finishes the plan."""
 
-    def __init__(self, core: _core.Plan, lines: Floats) -> None:
-        _, terms, pairs, extremes, _ = lengths = core.lengths
-        self.core, self.lines = core, lines.reshape(-1, sum(lengths))
-        self.units, self.rows = self.lines[:, 0], self.lines[:, 1]
-        self.terms = self.lines[:, 2 : 2 + terms].reshape(len(self.lines), terms // 9, 9)
-        self._extremes = slice(2 + terms + pairs, 2 + terms + pairs + extremes)
+    def __init__(self, sample_weight: Expr | None = None, tail_length: int = 0) -> None:
+        self._nodes: dict[Expr, int] = {}
+        self._operations: dict[Operation, int] = {}
+        self._columns: dict[Input, int] = {}
+        self._matrices: dict[Input, int] = {}
+        self._checks: dict[tuple[int, float, float], Checked] = {}
+        self._terms: list[Term] = []
+        self._shared_terms: dict[Term, int] = {}
+        self._pairs: dict[tuple[int, int], int] = {}
+        self._extremes: dict[int, int] = {}
+        self._tails: dict[int, int] = {}
+        self._tail_length = tail_length
+        self._sample_weight = None if sample_weight is None else self.node(sample_weight)
 
-    @property
-    def extremes(self) -> Floats:
-        return self.lines[:, self._extremes].reshape(len(self.lines), -1, 2)
+    def node(self, expr: Expr) -> int:
+        nodes = self._nodes
+        if expr not in nodes:
+            for part in arguments_first(expr, nodes):
+                nodes[part] = self._add(part, tuple(map(nodes.__getitem__, part.args)))
+        return nodes[expr]
 
-    @property
-    def tails(self) -> Floats:
-        return self.lines[:, self._extremes.stop :]
+    def _add(self, expr: Expr, operands: tuple[int, ...]) -> int:
+        match expr.op:
+            case "after":
+                return operands[-1]
+            case "matrix":
+                return _place(self._matrices, expr.data)
+            case "checked":
+                (node,) = operands
+                checked = Checked(expr, node, _place(self._extremes, node))
+                self._checks.setdefault((node, expr.data.low, expr.data.high), checked)
+                return node
+            case "column":
+                return _place(self._operations, Operation("column", (_place(self._columns, expr.data),), 0.0))
+        return _place(self._operations, Operation(expr.op, operands, expr.data))
 
-    def estimates(self) -> Floats:
-        """Value and standard error: (2, segments, formulas)."""
-        return self.core.estimates(self.lines)[::3]
+    def term(self, mean: Expr, is_shared: bool = True) -> int:
+        """Keeps a mean with its variance. One that is not shared gets the next place, even if it is there."""
+        value = self.node(mean.args[0])
+        weight = self.node(mean.args[1]) if len(mean.args) > 1 else None
+        term = Term(value, weight)
+        if is_shared and term in self._shared_terms:
+            return self._shared_terms[term]
+        self._terms.append(term)
+        place = self._shared_terms[term] = len(self._terms) - 1
+        return place
 
+    def extremes(self, expr: Expr) -> int:
+        """Keeps the least and the greatest value."""
+        return _place(self._extremes, self.node(expr))
 
-class Plan(_core.Graph):
-    """Collects expressions into one pass. Nothing may be added once any of its properties is read."""
+    def tail(self, expr: Expr) -> int:
+        """Keeps the `tail_length` greatest values."""
+        return _place(self._tails, self.node(expr))
 
-    @cached_property
-    def core(self) -> _core.Plan:
-        return self.compile()
+    def formula(self, expr: Expr, with_error: bool = True) -> Formula:
+        """Keeps the means that a function uses, and the covariances that its standard error needs."""
+        places: dict[Expr, int] = {}
+        steps: list[Operation] = []
+        for part in arguments_first(expr, places):
+            if part.op == "mean":
+                operands: tuple[int, ...] = (self.term(part),)
+            else:
+                operands = tuple([places[argument] for argument in part.args])
+            places[part] = len(steps)
+            steps.append(Operation(part.op, operands, part.data))
+        formula = Formula(tuple(steps))
+        if with_error and len(steps) > 1:
+            for pair in combinations(sorted(formula.terms), 2):
+                _place(self._pairs, pair)
+        return formula
 
-    @cached_property
-    def shape(self) -> Shape:
-        return Shape(*self.sums())
-
-    @cached_property
-    def inputs(self) -> dict[str, list[Input]]:
-        columns, matrices = self.sources()
-        return {"column": columns, "matrix": matrices}
-
-    @cached_property
-    def checks(self) -> dict[tuple[int, float, float], tuple[Expr, int]]:
-        return self.ranges()
-
-    @cached_property
-    def _program(self) -> dict[str, Any]:
-        return {"ops": self.operations(), "sample_weight": self.weight_node}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"shape": self.shape, "inputs": self.inputs, "checks": self.checks, **self._program}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.shape, self.inputs, self.checks = state["shape"], state["inputs"], state["checks"]
-        self._program = {name: state[name] for name in ("ops", "sample_weight")}
-        self.core = self.shape.compile(**self._program)
+    def program(self) -> Program:
+        shape = Shape(
+            terms=len(self._terms),
+            pairs=tuple(self._pairs),
+            extremes=tuple(self._extremes),
+            tails=tuple(self._tails),
+            tail_length=self._tail_length,
+        )
+        return Program(
+            operations=list(self._operations),
+            terms=list(self._terms),
+            sample_weight=self._sample_weight,
+            shape=shape,
+            columns=list(self._columns),
+            matrices=list(self._matrices),
+            checks=list(self._checks.values()),
+        )
 
     @property
     def fields(self) -> list[Field]:
-        return [field for inputs in self.inputs.values() for source in inputs for field in source.fields]
+        return self.program().fields
 
-    def arrays(self, batch: Batch, layout: Layout) -> Any:
-        return (
-            [load(batch) for load in self.inputs["column"]],
-            [load(batch) for load in self.inputs["matrix"]],
-            *layout,
-        )
-
-    def summarize(self, batch: Batch, layout: Layout) -> Floats:
-        """The batch's moments. The same pass checks its rows."""
-        lines = self.core.summarize(self.arrays(batch, layout))
-        seen = self.core.extremes(lines)
-        for (_, low, high), (expr, watch) in self.checks.items():
-            if seen[watch][0] < low or seen[watch][1] > high:
-                _refuse(expr, batch, layout._replace(segments=None))
-        return lines
+    def summarize(self, batch: Batch, layout: Layout) -> _core.Moments:
+        return self.program().summarize(batch, layout)
 
 
 def values(expr: Expr, batch: Batch, layout: Layout | None = None, exponent: float = 0.0) -> Floats:
     """An expression's values, unchecked, in the layout's order and in units of `2**exponent`."""
-    plan, layout = Plan(), layout or Layout(batch.rows)
+    plan = Plan()
     node = plan.node(expr)
-    op, place, *_ = plan.operations()[node]
-    if op == "column" and layout.order is None:
-        return np.ascontiguousarray(plan.inputs["column"][place](batch), np.float64)
-    length = layout.rows if expr.level == STEP else layout.episode_count
-    return plan.core.values(plan.arrays(batch, layout), node, length, exponent)
+    return plan.program().values(node, expr.level, batch, layout or Layout(batch.rows), exponent)
 
 
 def checker(exprs: Iterable[Expr]) -> Plan:
@@ -136,15 +135,3 @@ def checker(exprs: Iterable[Expr]) -> Plan:
     for expr in exprs:
         plan.node(expr)
     return plan
-
-
-def _refuse(expr: Expr, batch: Batch, layout: Layout) -> None:
-    check = Check(*expr.data)
-    found = values(expr.args[0], batch, layout)
-    places = np.flatnonzero(~((found >= check.low) & (found <= check.high)))
-    rows = layout.stored(places) if expr.level == STEP else layout.first_rows()[places]
-    shown = None
-    if check.derived or not isinstance(check.what, Field):
-        shown = np.zeros(batch.rows)
-        shown[rows] = found[places]
-    raise batch.refusal(np.unique(rows), check.what, check.problem, shown)

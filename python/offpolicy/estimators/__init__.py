@@ -1,11 +1,12 @@
 """Estimators. Each is a few lines on `Scores`, and gets intervals, streaming, segments and IEOE from it."""
 
-from .base import Estimator, Tuned
+from .base import Estimator
 from .doubly_robust import DM, DR, MRDR, SNDR, DRos, SubGaussianDR, SwitchDR
 from .likelihood import CressieRead, EmpiricalLikelihood
 from .loggers import Balanced, VarianceWeighted
 from .marginal import MIPS, ClassifierIPW, IndependentIPW, MarginalDR, MarginalIPW, PseudoInverse
 from .scores import Scores
+from .tuning import Tuned
 from .weighting import IPW, SNIPW, LogSmoothing, OptimalBaseline, Replay, SubGaussianIPW
 
 __all__ = [

@@ -1,106 +1,54 @@
-"""What every estimator is, and picking a threshold from the data."""
+"""What every estimator is."""
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-
-from .._types import Floats
-from ..engine.expr import Expr, Operand
-from ..errors import InputError, number_in, one_of
-from .scores import Basis, Scores
-
-THRESHOLDS = (1, 5, 10, 50, 100, 500, 1000, 5000, 10_000, math.inf)
+from ..engine.expr import Expr
+from ..errors import InputError
+from .fit import Fit
+from .scores import Scores
 
 
 class Estimator(ABC):
     """Subclass this, and write `formula`. As a frozen dataclass, its fields can be searched by `ieoe`."""
 
-    #: If not, poor weights do not rule out its normal interval.
-    uses_weights = True
-
     @abstractmethod
     def formula(self, s: Scores) -> Expr:
         """The estimate, as a smooth function of means: `s.mean(s.weight * s.returns)` is IPW."""
-
-    def basis(self, s: Scores) -> Basis:
-        """The weights that its diagnostics describe, and that its wide interval rests on."""
-        return s.basis
 
     @property
     def bias(self) -> str | None:
         """The source of a bias that its normal and bootstrap intervals leave out."""
         return None
 
-
-@dataclass(frozen=True)
-class Tuned:
-    """Stands for a threshold, and picks it from `values` on the data (on each segment, in each IEOE seed).
-
-    Args:
-        values: The candidates.
-        method: `"slope"` takes the narrowest interval that agrees with all wider ones (Su et al. 2020,
-            with the rule of Tucker and Lee 2021). `"mse"` minimises variance plus squared estimated bias.
-        delta: The error rate of SLOPE's intervals, or of the bias bound.
-        bias_bound: Makes `"mse"` use a high-probability bound on the bias, as OBP does by default.
-    """
-
-    values: Sequence[float] = THRESHOLDS
-    method: str = "slope"
-    delta: float = 0.1
-    bias_bound: bool = False
-
-    def pick(self, s: Scores, formula: Callable[[Operand], Expr], neutral: float) -> Floats:
-        one_of("method", self.method, ("slope", "mse"))
-        number_in("delta", self.delta, 0, 1, "()")
-        if not len(self.values):
-            raise InputError("Tuned needs at least one value.")
-        extras = [formula(neutral), s.units, s.mean(s.weight * s.weight)]
-        values, errors = s.measure([*map(formula, self.values), *extras], with_errors=True)
-        unbiased, units, square = values[:, -3:, None].transpose(1, 0, 2)
-        values, errors = values[:, :-3], np.nan_to_num(errors[:, :-3])
-        if self.method == "slope":
-            best = self._slope(values, errors, units)
-        else:
-            bias = abs(values - unbiased)
-            if self.bias_bound:
-                log = math.log(2 / self.delta)
-                bias += np.sqrt(2 * square * log / units) + 2 * s.largest(s.weight)[:, None] * log / (
-                    3 * units
-                )
-            best = np.argmin(errors**2 * (units - 1) / units + bias**2, axis=1)
-        return np.asarray(np.take(self.values, best), np.float64)
-
-    def _slope(self, values: Floats, errors: Floats, units: Floats) -> Any:
-        from scipy.special import stdtrit
-
-        widths = errors * stdtrit(np.maximum(units - 1, 1), 1 - self.delta)
-        order = np.argsort(-widths, axis=1, kind="stable")
-        values, widths = np.take_along_axis(values, order, 1), np.take_along_axis(widths, order, 1)
-        gaps = abs(values[:, :, None] - values[:, None, :])
-        clashes = np.tril(gaps > widths[:, :, None] + (math.sqrt(6) - 1) * widths[:, None, :], -1).any(2)
-        return order[np.arange(len(order)), np.logical_and.accumulate(~clashes, 1).sum(1) - 1]
+    def fit_to(self, s: Scores) -> Fit:
+        """The formula, with all else that inference needs to know of it."""
+        formula = self.formula(s)
+        return Fit(formula, s.weighted_return, self.bias, predicted=s.predicted_in(formula))
 
 
-Threshold: TypeAlias = float | Tuned
+class Fitting(Estimator):
+    """An estimator that finds more than a formula, and so writes `fit_to`."""
+
+    def __init_subclass__(cls) -> None:
+        if "formula" in vars(cls):
+            raise TypeError(f"{cls.__name__} must subclass Estimator itself to have its own formula.")
+
+    @abstractmethod
+    def fit_to(self, s: Scores) -> Fit: ...
+
+    def formula(self, s: Scores) -> Expr:
+        return self.fit_to(s).formula
 
 
-def with_threshold(
-    s: Scores, name: str, given: Threshold, formula: Callable[[Operand], Expr], neutral: float = math.inf
-) -> Expr:
-    """The formula at a given or tuned threshold. At `neutral` (∞ or 0) it leaves the weights as they are."""
-    most, ends = (math.inf, "(]") if neutral else (1, "[]")
-    if not isinstance(given, Tuned):
-        return formula(number_in(name, given, 0, most, ends))
-    for value in given.values:
-        number_in(name, value, 0, most, ends)
-    s.picks[name] = given.pick(s, formula, neutral)
-    return formula(s.per_segment(s.picks[name]))
+def fitted(estimator: Estimator, s: Scores) -> Fit:
+    """The estimator's fit, marked if it took a look at the whole log."""
+    before = s.reader.measurements
+    fit = estimator.fit_to(s)
+    return fit._replace(needs_whole_log=True) if s.reader.measurements > before else fit
 
 
 def named(estimators: Any) -> dict[str, Any]:

@@ -15,15 +15,17 @@ from typing import Any
 from ..engine.expr import Expr, Operand
 from ..errors import InputError
 from ..models import Model
-from .base import Estimator, Threshold, Tuned, with_threshold
-from .scores import Basis, Scores
-from .weighting import CHANGED_WEIGHTS, SUB_GAUSSIAN, power_mean
+from .base import Fitting
+from .fit import Fit, WeightedReturn
+from .scores import Scores
+from .tuning import Threshold, Tuned, with_threshold
+from .weighting import SUB_GAUSSIAN, power_mean
 
 _TUNED = Tuned()
 
 
 @dataclass(frozen=True)
-class _Modelled(Estimator):
+class _Modelled(Fitting):
     model: Any
     folds: int = field(default=2, kw_only=True)
 
@@ -34,38 +36,32 @@ class _Modelled(Estimator):
         given: Threshold,
         transform: Callable[[Expr, Operand], Expr],
         neutral: float = math.inf,
-    ) -> Expr:
+    ) -> Fit:
         """DR with transformed weights: Σₜ γᵗ (wₜ(rₜ − qₜ) + wₜ₋₁vₜ), where w₋₁ = 1."""
-        logged, expected = s.predictions(self.model, self.folds)
+        predicted = s.predictions(self.model, self.folds)
+        logged, expected = predicted
 
         def formula(threshold: Operand) -> Expr:
             weight = transform(s.step_weight, threshold)
             return s.mean(s.discounted(weight * (s.reward - logged) + expected * s.previous(weight, 1.0)))
 
-        return with_threshold(s, name, given, formula, neutral)
-
-    @property
-    def bias(self) -> str | None:
-        return CHANGED_WEIGHTS
+        return with_threshold(s, name, given, formula, neutral)._replace(predicted=predicted)
 
 
 @dataclass(frozen=True)
 class DM(_Modelled):
     """The direct method: the model's mean prediction under the target."""
 
-    uses_weights = False
-
-    def formula(self, s: Scores) -> Expr:
-        return s.mean(s.first(s.predictions(self.model, self.folds)[1]))
-
-    def basis(self, s: Scores) -> Basis:
+    def fit_to(self, s: Scores) -> Fit:
+        predicted = s.predictions(self.model, self.folds)
+        value = s.first(predicted.expected)
         if s.log.propensity is not None or not s.target.policy.exact:
-            return s.basis
-        return Basis(s.first(1.0), s.first(s.predictions(self.model, self.folds)[1]), is_exact=False)
-
-    @property
-    def bias(self) -> str:
-        return "the reward model"
+            weighted_return = s.weighted_return
+        else:
+            weighted_return = WeightedReturn(s.first(1.0), value, is_exact=False)
+        return Fit(
+            s.mean(value), weighted_return, "the reward model", predicted=predicted, uses_weights=False
+        )
 
 
 @dataclass(frozen=True)
@@ -74,37 +70,31 @@ class DR(_Modelled):
 
     clip: Threshold = math.inf
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         return self._corrected(s, "clip", self.clip, Expr.minimum)
-
-    @property
-    def bias(self) -> str | None:
-        return None if self.clip == math.inf else CHANGED_WEIGHTS
 
 
 @dataclass(frozen=True)
 class MRDR(DR):
     """DR whose model is fitted to minimise DR's variance (Farajtabar et al. 2018)."""
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         model = Model(self.model) if hasattr(self.model, "fit") else self.model
         if not isinstance(model, Model):
             raise InputError("MRDR fits its own model: give it a scikit-learn estimator, not predictions.")
-        return DR(replace(model, weighting="mrdr"), self.clip, folds=self.folds).formula(s)
+        return DR(replace(model, weighting="mrdr"), self.clip, folds=self.folds).fit_to(s)
 
 
 @dataclass(frozen=True)
 class SNDR(_Modelled):
     """DR with self-normalised weights; on episodes, weighted DR (Thomas and Brunskill 2016)."""
 
-    def formula(self, s: Scores) -> Expr:
-        logged, expected = s.predictions(self.model, self.folds)
+    def fit_to(self, s: Scores) -> Fit:
+        predicted = s.predictions(self.model, self.folds)
+        logged, expected = predicted
         surprise = (s.reward - logged) * s.discount + s.following(expected * s.discount)
-        return s.mean(s.first(expected)) + s.stepwise_mean(surprise, s.step_weight)
-
-    @property
-    def bias(self) -> None:
-        return None
+        formula = s.mean(s.first(expected)) + s.stepwise_mean(surprise, s.step_weight)
+        return Fit(formula, s.weighted_return, predicted=predicted)
 
 
 @dataclass(frozen=True)
@@ -113,7 +103,7 @@ class SwitchDR(_Modelled):
 
     tau: Threshold = _TUNED
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         return self._corrected(s, "tau", self.tau, lambda weight, tau: weight.minimum(tau) * (weight <= tau))
 
 
@@ -123,7 +113,7 @@ class DRos(_Modelled):
 
     shrinkage: Threshold = _TUNED
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         return self._corrected(
             s, "shrinkage", self.shrinkage, lambda weight, scale: weight / (1 + weight * weight * (1 / scale))
         )
@@ -135,5 +125,5 @@ class SubGaussianDR(_Modelled):
 
     shrinkage: Threshold = SUB_GAUSSIAN
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         return self._corrected(s, "shrinkage", self.shrinkage, power_mean, 0)

@@ -47,8 +47,8 @@ class EmpiricalLikelihood(Estimator):
         low, high = np.full((2, len(slopes)), ends[:, None])
         bet = np.where(is_free, 0.0, np.where(slopes[:, 0] <= 0, low, high))
         for _ in range(_NEWTON_STEPS * is_free.any()):
-            own = gain(s.per_segment(bet))
-            slope, curvature = s.measure([s.mean(own), s.mean(own * own)])[0].T
+            gained = gain(s.per_segment(bet))
+            slope, curvature = s.measure([s.mean(gained), s.mean(gained * gained)])[0].T
             low, high = np.where(slope > 0, bet, low), np.where(slope > 0, high, bet)
             step = np.divide(slope, curvature, out=np.zeros_like(slope), where=is_free)
             bet = np.where(

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .._types import Floats
 from ..engine.expr import SMALLEST, Expr, Input, column, field_column
 from ..errors import InputError, within_limit
 from ..log import ALMOST_ONE
 from ..sources import Field
 from ..sources.ids import Index
-from .base import Estimator
+from .base import Estimator, Fitting
+from .fit import Fit
 from .scores import Scores
 
 
@@ -21,9 +23,9 @@ def _indicators(s: Scores, loggers: Index) -> list[Expr]:
     """For each logger, 1 for its episodes and 0 for the rest."""
     field = s.log.needs("logger", "An estimator for several loggers")
     within_limit("The number of loggers", len(loggers), 100, "Is logger= the right column?")
-    found = Input(lambda batch: loggers.find(batch.keys(field, per_episode=True)), [field])
+    logger = Input(lambda batch: loggers.find(batch.keys(field, per_episode=True)), [field])
     places = s.first(
-        column(found, [field]).checked(0, np.inf, field, "must be a logger whose propensities are given")
+        column(logger, [field]).checked(0, np.inf, field, "must be a logger whose propensities are given")
     )
     return [abs(places - place) <= 0 for place in range(len(loggers))]
 
@@ -34,7 +36,7 @@ def _probabilities(spec: Any, least: float) -> Expr:
 
 
 @dataclass(frozen=True, eq=False)
-class Balanced(Estimator):
+class Balanced(Fitting):
     """Runs `estimator` with the loggers' mixture as the propensity, which never has more variance.
 
     `propensities` maps each logger's id to its probability of the logged action in every row; or it is one
@@ -44,11 +46,17 @@ class Balanced(Estimator):
     estimator: Estimator
     propensities: Any
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
+        fit = self.estimator.fit_to(s.with_ratio(self._ratio(s)))
+        return fit._replace(weighted_return=s.weighted_return)
+
+    def _ratio(self, s: Scores) -> Expr:
         target = s.target.policy.probability(s.log)
         if not isinstance(self.propensities, Mapping):
-            return self.estimator.formula(s.with_ratio(target / _probabilities(self.propensities, SMALLEST)))
-        shares = s.measure([s.mean(own) for own in _indicators(s, Index(list(self.propensities)))])[0]
+            return target / _probabilities(self.propensities, SMALLEST)
+        shares = s.measure(
+            [s.mean(is_theirs) for is_theirs in _indicators(s, Index(list(self.propensities)))]
+        )[0]
         # A mixture of loggers is a mixture over whole episodes, so each step divides by a ratio of prefixes.
         prefixes = [
             s.running_product(_probabilities(spec, 0) / s.target.propensity())
@@ -59,40 +67,37 @@ class Balanced(Estimator):
         )
         assert isinstance(mixture, Expr)
         mixture = mixture.checked(SMALLEST, np.inf, "The loggers' mixture", "must be above 0")
-        return self.estimator.formula(s.with_ratio(s.ratio * s.previous(mixture, 1.0) / mixture))
-
-    @property
-    def bias(self) -> str | None:
-        return self.estimator.bias
+        return s.ratio * s.previous(mixture, 1.0) / mixture
 
 
 @dataclass(frozen=True)
-class VarianceWeighted(Estimator):
+class VarianceWeighted(Fitting):
     """Averages each logger's own IPW or DR estimate, weighted by the inverse of its variance."""
 
     estimator: Estimator
 
-    def formula(self, s: Scores) -> Expr:
-        pooled = self.estimator.formula(s)
-        if pooled.op != "mean" or len(pooled.args) > 1:
+    def fit_to(self, s: Scores) -> Fit:
+        pooled = self.estimator.fit_to(s)
+        if pooled.formula.op != "mean" or len(pooled.formula.args) > 1:
             raise InputError("VarianceWeighted needs an estimator that is a plain mean, such as IPW or DR.")
+        (score,) = pooled.formula.args
         loggers = _indicators(s, s.reader.distinct(s.log.needs("logger", "VarianceWeighted")))
-        score = pooled.args[0]
-        values, errors = s.measure(
-            [*(s.mean(score, own) for own in loggers), *map(s.mean, loggers)], with_errors=True
-        )
-        shares, variances = values[:, len(loggers) :], errors[:, : len(loggers)] ** 2
-        # A logger with no spread would take all the weight on no evidence: then pool by size.
-        measured = np.all((variances > 0) | (shares == 0), axis=1, keepdims=True)
-        precisions = np.divide(1, variances, out=shares.copy(), where=measured & (shares > 0))
-        weights = precisions / precisions.sum(1, keepdims=True)
         # Each logger's share stays a mean of its own, so that the variance is that of a stratified sample.
         parts = [
-            s.mean(score * own * s.per_segment(weight)).divide_or_zero(s.mean(own))
-            for own, weight in zip(loggers, weights.T, strict=True)
+            s.mean(score * is_theirs * s.per_segment(weight)).divide_or_zero(s.mean(is_theirs))
+            for is_theirs, weight in zip(loggers, _precision_weights(s, score, loggers).T, strict=True)
         ]
-        return sum(parts[1:], parts[0])
+        bias = pooled.bias or "weights that are estimated from the same rewards"
+        return pooled._replace(formula=sum(parts[1:], parts[0]), bias=bias, weighted_return=s.weighted_return)
 
-    @property
-    def bias(self) -> str | None:
-        return self.estimator.bias or "weights that are estimated from the same rewards"
+
+def _precision_weights(s: Scores, score: Expr, loggers: list[Expr]) -> Floats:
+    """(segments, loggers)."""
+    estimates = [s.mean(score, is_theirs) for is_theirs in loggers]
+    values, errors = s.measure([*estimates, *map(s.mean, loggers)], with_errors=True)
+    variances = errors[:, : len(loggers)] ** 2
+    shares = values[:, len(loggers) :]
+    # A logger with no spread would take all the weight on no evidence: then pool by size.
+    is_measured = np.all((variances > 0) | (shares == 0), axis=1, keepdims=True)
+    precisions = np.divide(1, variances, out=shares.copy(), where=is_measured & (shares > 0))
+    return np.asarray(precisions / precisions.sum(1, keepdims=True))

@@ -11,16 +11,18 @@ import numpy as np
 from .._types import Array, Column, Floats, Indices
 from ..engine.expr import SMALLEST, Expr, column
 from ..errors import InputError
+from ..models.weights import classifier_weights
 from ..policies import as_policy
 from ..policies.dense import columns_of
 from ..policies.weights import given_weights
 from ..sources import Batch, Field
-from .base import Estimator
-from .scores import Basis, Scores
+from .base import Fitting
+from .fit import Fit, WeightedReturn
+from .scores import Scores
 
 
 @dataclass(frozen=True, eq=False)
-class _Marginal(Estimator):
+class _Marginal(Fitting):
     """Σₜ γᵗ wₜ rₜ, for a weight that each step has on its own."""
 
     normalize: bool = field(default=False, kw_only=True)
@@ -29,6 +31,7 @@ class _Marginal(Estimator):
     def _weights(self, s: Scores) -> Expr: ...
 
     def weights(self, s: Scores) -> Expr:
+        """Worked out once for all rewards."""
         if (self, s.target) not in s.reader.fitted:
             s.reader.fitted[self, s.target] = self._weights(s)
         return s.reader.fitted[self, s.target]  # type: ignore[no-any-return]
@@ -38,15 +41,15 @@ class _Marginal(Estimator):
             return s.stepwise_mean(value * s.discount, self.weights(s))
         return s.mean(s.discounted(self.weights(s) * value))
 
-    def formula(self, s: Scores) -> Expr:
-        return self._weighted(s, s.reward)
-
-    def basis(self, s: Scores) -> Basis:
+    def _weighted_return(self, s: Scores) -> WeightedReturn:
         weights = self.weights(s)
         if not s.is_episodic:
-            return Basis(weights, s.returns, is_exact=False)
+            return WeightedReturn(weights, s.returns, is_exact=False)
         weight = s.discounted(weights) / s.total(s.discount)
-        return Basis(weight, s.discounted(weights * s.reward).divide_or_zero(weight), is_exact=False)
+        return WeightedReturn(weight, s.discounted(weights * s.reward).divide_or_zero(weight), is_exact=False)
+
+    def fit_to(self, s: Scores) -> Fit:
+        return Fit(self._weighted(s, s.reward), self._weighted_return(s), self.bias)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +68,14 @@ class IndependentIPW(_Marginal):
 
 
 @dataclass(frozen=True)
-class PseudoInverse(Estimator):
+class PseudoInverse(Fitting):
     """For a slate's reward that is a sum of unseen slot effects, with slots logged independently
     (Swaminathan et al. 2017). Give the slate's reward in any one slot, and 0 in the others."""
 
-    def formula(self, s: Scores) -> Expr:
-        basis = self.basis(s)
-        return s.mean(basis.weight * basis.returns)
-
-    def basis(self, s: Scores) -> Basis:
-        return Basis(1 + s.total(s.ratio - 1), s.returns, is_exact=False, floor=s.reader.longest - 1)
+    def fit_to(self, s: Scores) -> Fit:
+        weight = 1 + s.total(s.ratio - 1)
+        weighted_return = WeightedReturn(weight, s.returns, is_exact=False, floor=s.reader.longest - 1)
+        return Fit(s.mean(weight * s.returns), weighted_return, self.bias)
 
     @property
     def bias(self) -> str:
@@ -106,11 +107,12 @@ class MarginalDR(MarginalIPW):
     model: Any = field(kw_only=True)
     folds: int = field(default=2, kw_only=True)
 
-    def formula(self, s: Scores) -> Expr:
-        logged, expected = s.predictions(self.model, self.folds)
-        return s.mean(s.first(expected)) + self._weighted(
-            s, s.reward - logged + s.following(expected) * s.log.discount
-        )
+    def fit_to(self, s: Scores) -> Fit:
+        predicted = s.predictions(self.model, self.folds)
+        logged, expected = predicted
+        residual = s.reward - logged + s.following(expected) * s.log.discount
+        formula = s.mean(s.first(expected)) + self._weighted(s, residual)
+        return Fit(formula, self._weighted_return(s), self.bias, predicted=predicted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +124,6 @@ class ClassifierIPW(_Marginal):
     folds: int = 2
 
     def _weights(self, s: Scores) -> Expr:
-        from ..models.weights import classifier_weights
-
         return s.running_product(classifier_weights(s.reader, s.target.policy, self.classifier, self.folds))
 
     @property
@@ -165,10 +165,10 @@ class MIPS(_Marginal):
 
         def marginal(policy: Any) -> Expr:
             chooser = policy.chooser(s.log, columns_of(s.log.actions, width))
-            found = column(
+            average = column(
                 lambda batch: chooser.average(batch, value, dimensions), [*fields, *chooser.choices.fields]
             )
-            return found.after(policy.probability(s.log))
+            return average.after(policy.probability(s.log))
 
         logged = marginal(as_policy(s.log, self.logging)).checked(
             SMALLEST, 2, "The embedding's logging probability", "must be above 0"

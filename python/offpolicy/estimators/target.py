@@ -6,13 +6,11 @@ import math
 from typing import Any
 
 from .._cached import cached_property
-from ..engine.expr import (
-    Expr,
-    constant,
-)
+from ..engine.expr import Expr, constant
 from ..errors import InputError, number_in
 from ..log import ALMOST_ONE
 from ..models import EstimatedPropensity
+from ..models.weights import estimated_propensity
 from ..policies import Policy
 from ..policies.weights import LOGGER, Weights
 from ..reader import Reader
@@ -47,8 +45,6 @@ class Target(Steps):
         if isinstance(given, (Expr, float)):
             return constant(given)
         if "propensity" not in fitted and isinstance(given, EstimatedPropensity):
-            from ..models.weights import estimated_propensity
-
             fitted["propensity"] = estimated_propensity(self.reader, given)
         elif "propensity" not in fitted and isinstance(given, Policy):
             least = self.log.min_propensity

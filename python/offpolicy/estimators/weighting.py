@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from ..engine.expr import Expr, Operand
 from ..errors import InputError, number_in
-from .base import Estimator, Threshold, Tuned, with_threshold
+from .base import Estimator, Fitting
+from .fit import Fit
 from .scores import Scores
+from .tuning import Threshold, Tuned, with_threshold
 
-CHANGED_WEIGHTS = "changing the weights"
 SUB_GAUSSIAN = Tuned((0, 0.001, 0.01, 0.1, 0.5))
 
 
@@ -20,7 +21,7 @@ def power_mean(weight: Expr, shrinkage: Operand) -> Expr:
 
 
 @dataclass(frozen=True)
-class IPW(Estimator):
+class IPW(Fitting):
     """Inverse propensity weighting: unbiased unless weights are clipped at `clip`.
 
     With `per_decision`, each reward is weighted only by the steps up to it (Precup et al. 2000).
@@ -29,17 +30,13 @@ class IPW(Estimator):
     clip: Threshold = math.inf
     per_decision: bool = False
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         def clipped(clip: Operand) -> Expr:
             if self.per_decision:
                 return s.mean(s.discounted(s.step_weight.minimum(clip) * s.reward))
             return s.mean(s.weight.minimum(clip) * s.returns)
 
         return with_threshold(s, "clip", self.clip, clipped)
-
-    @property
-    def bias(self) -> str | None:
-        return None if self.clip == math.inf else CHANGED_WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -71,19 +68,15 @@ class Replay(Estimator):
 
 
 @dataclass(frozen=True)
-class SubGaussianIPW(Estimator):
+class SubGaussianIPW(Fitting):
     """IPW with weights w/(1 − λ + λw), for λ = `shrinkage` from 0 to 1."""
 
     shrinkage: Threshold = SUB_GAUSSIAN
 
-    def formula(self, s: Scores) -> Expr:
+    def fit_to(self, s: Scores) -> Fit:
         return with_threshold(
             s, "shrinkage", self.shrinkage, lambda share: s.mean(power_mean(s.weight, share) * s.returns), 0
         )
-
-    @property
-    def bias(self) -> str:
-        return CHANGED_WEIGHTS
 
 
 @dataclass(frozen=True)

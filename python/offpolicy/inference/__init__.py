@@ -1,1 +1,1 @@
-"""Summaries to results: diagnostics, intervals and verdicts."""
+"""From estimators to a `Request`, from one pass to a `Sample`, and from its limits to verdicts."""

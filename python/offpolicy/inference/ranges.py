@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from enum import IntEnum
 from typing import NamedTuple
 
 from .._types import Range
 from ..log import Log, Reward
 from ..reader import Reader
+from ..storage import stored
 
 NO_RANGE = (
     "needs to know the range of returns: pass reward_range or return_range to Log. "
@@ -15,11 +17,27 @@ NO_RANGE = (
 )
 
 
+class Origin(IntEnum):
+    """Where a range comes from, weakest first."""
+
+    SEEN = 0
+    #: Every reward seen is 0 or 1.
+    ZEROS_AND_ONES = 1
+    DECLARED = 2
+
+
+@stored
 class ReturnRange(NamedTuple):
     low: float
     high: float
-    #: Whether it is known in advance. If not, what rests on it is approximate.
-    is_firm: bool
+    #: An `Origin`.
+    origin: int
+
+    def hull(self, other: ReturnRange) -> ReturnRange:
+        """For two parts of a log."""
+        is_same = (self.low, self.high) == (other.low, other.high)
+        origin = min(self.origin, other.origin) if is_same else Origin.SEEN
+        return ReturnRange(min(self.low, other.low), max(self.high, other.high), origin)
 
 
 def _over_steps(log: Log, steps: float | None, step_range: Range) -> Range | None:
@@ -44,14 +62,19 @@ def declared_range(log: Log, reward: Reward, step_range: Range | None = None) ->
 
 def return_range(reader: Reader, reward: Reward, seen: Range) -> ReturnRange:
     """May take a pass, to see whether every reward is 0 or 1."""
-    log, step_range = reader.log, reward.step_range
-    if step_range is None and reward.return_range is None and seen[0] >= 0:
+    log = reader.log
+    step_range = reward.step_range
+    origin = Origin.DECLARED
+    least, greatest = seen
+    if step_range is None and reward.return_range is None and least >= 0:
         plan = reader.plan()
-        watch = plan.watch(abs(reward.values * (1 - reward.values)))
-        step_range = None if reader.summarize(plan).extremes[:, watch, 1].any() else (0.0, 1.0)
+        extremes = plan.extremes(reward.values * (1 - reward.values))
+        if reader.summarize(plan.program()).range(extremes) == (0, 0):
+            step_range = (0.0, 1.0)
+            origin = Origin.ZEROS_AND_ONES
     if (known := declared_range(log, reward, step_range)) is not None:
-        return ReturnRange(*known, is_firm=True)
-    if seen[0] < seen[1]:
-        return ReturnRange(*seen, is_firm=False)
+        return ReturnRange(*known, origin)
+    if least < greatest:
+        return ReturnRange(least, greatest, Origin.SEEN)
     guess = None if step_range is None else _over_steps(log, reader.longest, step_range)
-    return ReturnRange(*(guess or (-math.inf, math.inf)), is_firm=False)
+    return ReturnRange(*(guess or (-math.inf, math.inf)), Origin.SEEN)

@@ -7,30 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Floats, Indices
 from ..engine.expr import Expr, column
 from ..errors import InputError, number_in
 from ..policies.base import CHUNK_ENTRIES, Policy
 from ..reader import Reader
 from ..sources import Batch, Field
 from . import learners
+from .crossfit import CrossFitted, cross_fit
 from .features import Features
-from .folds import Folds, Training
+from .folds import Training
 from .specs import TRAINING_ROWS, EstimatedPropensity
 
 #: A classifier's certainty is cut here, so that its odds stay finite.
 _SUREST = 1 - 1e-6
 
 
-def _by_fold(folds: Folds, width: int, fields: list[Field], predict: Callable[[int, Batch], Floats]) -> Expr:
-    def load(batch: Batch) -> Floats:
-        out = np.ones(batch.rows)
-        for fold, rows in folds.split(batch):
-            for span, chunk in batch.take(rows).chunks(CHUNK_ENTRIES // width):
-                out[rows[span]] = predict(fold, chunk)
-        return out
+def _predicted_column(
+    fitted: CrossFitted[learners.Fitted],
+    width: int,
+    fields: list[Field],
+    predict: Callable[[learners.Fitted, Batch], Floats],
+) -> Expr:
+    """Works through each fold in chunks, for a model that takes `width` numbers a row."""
 
-    return column(load, [*fields, *folds.keys])
+    def load(batch: Batch) -> Floats:
+        def on_fold(model: learners.Fitted, rows: Indices) -> Floats:
+            chunks = batch.take(rows).chunks(CHUNK_ENTRIES // width)
+            return np.concatenate([predict(model, chunk) for _, chunk in chunks])
+
+        return fitted.predict(batch, on_fold).ravel()
+
+    return column(load, [*fields, *fitted.folds.keys])
 
 
 def _require_classifier(classifier: Any) -> None:
@@ -48,28 +56,23 @@ def estimated_propensity(reader: Reader, spec: EstimatedPropensity) -> Expr:
         classifier = CalibratedClassifierCV(classifier, cv=2)
     _require_classifier(classifier)
     training = Training(reader, [], Features.fields(log), spec.folds, TRAINING_ROWS)
-    features, weights = Features(log, training.batch), training.weights()
-    context, actions = features.context(training.batch), features.logged_actions(training.batch)
-    with features.explaining(training.batch):
-        models = [
-            learners.fit(
-                classifier,
-                context[rows],
-                actions[rows],
-                None if weights is None else weights[rows],
-                training.counts_of(rows),
-                training.seed,
-            )
-            for rows in map(training.rows_for, range(training.folds.count))
-        ]
+    features = Features(log, training.batch)
+    weights = training.weights()
+    context = features.context(training.batch)
+    actions = features.logged_actions(training.batch)
 
-    def predict(fold: int, batch: Batch) -> Floats:
-        taken = features.logged_actions(batch)[:, None] == models[fold].classes
-        return np.maximum((models[fold].probabilities(features.context(batch)) * taken).sum(1), floor)  # type: ignore[no-any-return]
+    def fit(rows: Indices) -> learners.Fitted:
+        emphasis = None if weights is None else weights[rows]
+        counts = training.counts_of(rows)
+        return learners.fit(classifier, context[rows], actions[rows], emphasis, counts, training.seed)
 
-    return _by_fold(
-        training.folds, features.width + len(features.vocabulary or ()), Features.fields(log), predict
-    )
+    def predict(model: learners.Fitted, batch: Batch) -> Floats:
+        is_taken = features.logged_actions(batch)[:, None] == model.classes
+        propensities: Floats = (model.probabilities(features.context(batch)) * is_taken).sum(1)
+        return np.maximum(propensities, floor)
+
+    width = features.width + len(features.vocabulary or ())
+    return _predicted_column(cross_fit(training, features, fit), width, Features.fields(log), predict)
 
 
 def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: int) -> Expr:
@@ -87,28 +90,19 @@ def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: i
         drawn.append(actions[order[np.cumsum(np.bincount(rows)) - 1]])
     context = features.context(training.batch)
     sides = [features.logged_actions(training.batch), np.concatenate(drawn)]
-    models = []
-    for own in map(training.rows_for, range(training.folds.count)):
-        rows, pairs = (
-            np.tile(own, 2),
-            np.vstack([features.with_actions(context[own], side[own]) for side in sides]),
-        )
-        with features.explaining(training.batch):
-            emphasis = None if weights is None else weights[rows]
-            models.append(
-                learners.fit(
-                    classifier,
-                    pairs,
-                    np.repeat([0, 1], len(own)),
-                    emphasis,
-                    training.counts_of(rows),
-                    training.seed,
-                )
-            )
 
-    def predict(fold: int, batch: Batch) -> Floats:
+    def fit(rows: Indices) -> learners.Fitted:
+        twice = np.tile(rows, 2)
+        pairs = np.vstack([features.with_actions(context[rows], side[rows]) for side in sides])
+        is_targets = np.repeat([0, 1], len(rows))
+        emphasis = None if weights is None else weights[twice]
+        return learners.fit(classifier, pairs, is_targets, emphasis, training.counts_of(twice), training.seed)
+
+    def predict(model: learners.Fitted, batch: Batch) -> Floats:
         pairs = features.with_actions(features.context(batch), features.logged_actions(batch))
-        chance: Floats = np.minimum(models[fold].predict(pairs), _SUREST)
+        chance: Floats = np.minimum(model.predict(pairs), _SUREST)
         return chance / (1 - chance)
 
-    return _by_fold(training.folds, features.width, Features.fields(log), predict)
+    return _predicted_column(
+        cross_fit(training, features, fit), features.width, Features.fields(log), predict
+    )

@@ -11,22 +11,25 @@ import numpy as np
 
 from .._types import Floats
 from ..errors import InputError
-from ..inference.diagnostics import Diagnostics
 from ..inference.ranges import NO_RANGE
-from ..results import Estimate, shared_notes
+from ..results import Diagnostics, Estimate
+from ..results.estimate import shared_notes
+from ..storage import stored
 from ..tables import Tabular
 from .cdf import StepCDF
 from .statistics import Builtin, Entropy, Statistic, listed
 
 
+@stored
+@dataclass(repr=False, eq=False)
 class Bounds(Tabular, Mapping[Statistic, Estimate]):
     """An `Estimate` for each statistic. Their intervals hold together."""
 
-    def __init__(self, estimates: dict[Statistic, Estimate]) -> None:
-        self._estimates = estimates
+    _estimates: dict[Any, Estimate]
 
     def __getitem__(self, statistic: Statistic) -> Estimate:
-        return self._estimates[statistic]
+        # A saved file holds a user's own statistic as its text.
+        return self._estimates.get(str(statistic)) or self._estimates[statistic]
 
     def __iter__(self) -> Iterator[Statistic]:
         return iter(self._estimates)
@@ -52,31 +55,27 @@ class Bounds(Tabular, Mapping[Statistic, Estimate]):
     def notes(self) -> list[str]:
         return shared_notes(self.estimates)
 
-    def plot(self, ax: Any = None) -> Any:
-        from ..drawing import intervals
-
-        return intervals(self.estimates, ax)
-
 
 def bound(
     statistic: Statistic,
     value: float,
-    ends: Sequence[float],
-    method: str,
+    low: float,
+    high: float,
+    method: str | None,
     diagnostics: Diagnostics,
-    caveats: Sequence[str] = (),
+    caveats: tuple[str, ...] = (),
 ) -> Estimate:
     return Estimate(
-        {"statistic": statistic},
-        value,
-        ends[0],
-        ends[1],
-        method,
-        math.nan,
-        diagnostics.reasons,
-        tuple(caveats),
-        {},
-        diagnostics,
+        key={"statistic": statistic},
+        value=value,
+        low=low,
+        high=high,
+        method=method,
+        standard_error=math.nan,
+        reasons=diagnostics.reasons,
+        caveats=caveats,
+        tuned={},
+        diagnostics=diagnostics,
     )
 
 
@@ -88,6 +87,7 @@ def require_declared(statistics: Sequence[Statistic], has_range: bool, support: 
             raise InputError(f"A guaranteed bound on {statistic} {NO_RANGE} Or use method='bootstrap'.")
 
 
+@stored
 @dataclass(frozen=True, repr=False, eq=False)
 class Band(Tabular):
     """Holds the whole CDF with the stated confidence, and so bounds any number of statistics at once.
@@ -122,32 +122,27 @@ class Band(Tabular):
         chosen = listed(statistics)
         has_range = math.isfinite(self.worst.core.values[0]) or math.isfinite(self.best.core.values[-1])
         require_declared(chosen, has_range, self.support)
-        return Bounds(
-            {
-                own: bound(
-                    own,
-                    own.value(self.estimate),
-                    own.from_band(self),
-                    self.method,
-                    self.diagnostics,
-                    self.caveats,
-                )
-                for own in chosen
-            }
-        )
+        estimates = {}
+        for statistic in chosen:
+            value = statistic.value(self.estimate)
+            low, high = statistic.from_band(self)
+            estimates[statistic] = bound(
+                statistic, value, low, high, self.method, self.diagnostics, self.caveats
+            )
+        return Bounds(estimates)
 
     def records(self) -> list[dict[str, Any]]:
         return self._at(np.union1d(self.worst.core.values, self.best.core.values))
 
     def _at(self, points: Floats) -> list[dict[str, Any]]:
-        columns = zip(
-            *(
-                own.tolist()
-                for own in (points, self.lower(points), self.estimate.cdf(points), self.upper(points))
-            ),
-            strict=True,
-        )
-        return [dict(zip(("return", "lower", "estimate", "upper"), row, strict=True)) for row in columns]
+        columns = {
+            "return": points,
+            "lower": self.lower(points),
+            "estimate": self.estimate.cdf(points),
+            "upper": self.upper(points),
+        }
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
         records = self._at(np.unique(self.estimate.quantile([0.05, 0.25, 0.5, 0.75, 0.95])))
@@ -159,8 +154,3 @@ class Band(Tabular):
             *self.diagnostics.reasons,
             *self.caveats,
         ]
-
-    def plot(self, ax: Any = None) -> Any:
-        from ..drawing import cdfs
-
-        return cdfs({"estimate": self.estimate}, self, ax)

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from ..errors import InputError
-from ..inference.diagnostics import Diagnostics
+from ..results import Diagnostics
+from ..storage import stored
 from .band import Band, Bounds
 from .cdf import StepCDF
-from .guarantees import Declared, Guaranteed
+from .grounds import Grounds
+from .guarantees import Guaranteed
+from .returns.binned import Binned
 from .statistics import Entropy, Mean, Statistic, Variance, listed
-from .streamed import GREATEST, LEAST, MASS, MEAN, Histogram, binned_variance, filled_bins
 
 
 class Bracket(NamedTuple):
@@ -22,25 +24,36 @@ class Bracket(NamedTuple):
     high: float
 
 
+@stored
 class BinnedDistribution(Guaranteed):
     """A distribution on bins: the mean and variance are exact, and the rest are `Bracket`s."""
 
-    def __init__(self, histogram: Histogram, declared: Declared, diagnostics: Diagnostics) -> None:
-        self._histogram, self._known, self.diagnostics = histogram, declared, diagnostics
-        self._bins = filled_bins(histogram)
-        worst, best, middle = (
-            StepCDF(self._bins[:, column], self._bins[:, MASS]) for column in (LEAST, GREATEST, MEAN)
-        )
-        self._bracket = Band(worst, best, middle, "bracket", 1.0, diagnostics)
+    _returns: Binned
+
+    def __init__(self, histogram: _core.Histogram, grounds: Grounds, diagnostics: Diagnostics) -> None:
+        self._returns = Binned(histogram)
+        self._known = grounds
+        self.diagnostics = diagnostics
+        bins = self._returns.bins
+        worst = StepCDF(bins["least"], bins["mass"])
+        best = StepCDF(bins["greatest"], bins["mass"])
+        self._bracket = Band(worst, best, self._returns.steps, "bracket", 1.0, diagnostics)
+
+    @property
+    def grounds(self) -> Grounds:
+        return self._known
+
+    def parts(self) -> dict[str, Any]:
+        return {"histogram": self._returns.histogram, "grounds": self._known, "diagnostics": self.diagnostics}
 
     def statistic(self, statistic: Statistic) -> float | Bracket:
-        if statistic in (Mean(), Variance()):
-            return self._values([statistic])[0]
-        if statistic != Entropy():
+        if statistic not in (Mean(), Variance(), Entropy()):
             return Bracket(*statistic.from_band(self._bracket))
-        if (self._bins[:, LEAST] < self._bins[:, GREATEST]).any():
+        bins = self._returns.bins
+        if statistic == Entropy() and (bins["least"] < bins["greatest"]).any():
             raise InputError("This summary's bins mix distinct returns, so it does not know their entropy.")
-        return statistic.value(self._steps())
+        (value,) = self._returns.values([statistic])
+        return value
 
     def cdf(self, x: Any) -> Bracket:
         return Bracket(self._bracket.lower(x), self._bracket.upper(x))
@@ -59,27 +72,13 @@ class BinnedDistribution(Guaranteed):
     def band(self, *, confidence: float = 0.95, shift: float = 0.0, anytime: bool = False) -> Band:
         return self._band(self._setting(confidence, shift, anytime))
 
-    def _declared(self) -> Declared:
-        return self._known
-
-    def _evidence(self) -> _core.Evidence:
-        return _core.Evidence.binned(self._histogram)
-
-    def _steps(self) -> StepCDF:
-        return self._bracket.estimate
-
-    def _values(self, statistics: Sequence[Statistic]) -> list[float]:
-        return [
-            binned_variance(self._bins, self._steps()) if own == Variance() else own.value(self._steps())
-            for own in statistics
-        ]
-
     def columns(self) -> dict[str, Any]:
+        bins = self._returns.bins
         return {
-            "least": self._bins[:, LEAST],
-            "greatest": self._bins[:, GREATEST],
-            "probability": self._bins[:, MASS] / self._bins[:, MASS].sum(),
+            "least": bins["least"],
+            "greatest": bins["greatest"],
+            "probability": bins["mass"] / bins["mass"].sum(),
         }
 
     def plot(self, ax: Any = None) -> Any:
-        return self.band().plot(ax) if self._known.is_exact else self._steps().plot(ax)
+        return (self.band() if self._known.guarantee.may_be_asked else self._returns.steps).plot(ax)

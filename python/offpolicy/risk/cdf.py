@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._types import Floats
 from ..errors import InputError
+from ..storage import stored
 from ..tables import Tabular
 from .statistics import IQR, CVaR, Entropy, Mean, Quantile, Statistic, Variance
 
@@ -25,8 +26,8 @@ def elementwise(
         given = np.array(np.nan)
     if not np.all((given >= low) & (given <= high)):
         raise InputError(f"{name} must be one or more numbers from {low:g} to {high:g}, not {points!r}.")
-    found = function(np.ascontiguousarray(given.reshape(-1))).reshape(given.shape)
-    return found if given.ndim else float(found)
+    answers = function(np.ascontiguousarray(given.reshape(-1))).reshape(given.shape)
+    return answers if given.ndim else float(answers)
 
 
 class HasStatistics(Tabular):
@@ -68,6 +69,7 @@ class HasStatistics(Tabular):
         ]
 
 
+@stored
 class StepCDF(HasStatistics):
     """A distribution on finitely many rising `values`. `total` is the mass that counts as 1."""
 
@@ -75,6 +77,15 @@ class StepCDF(HasStatistics):
         self.core = _core.Cdf(
             np.ascontiguousarray(values, np.float64), np.ascontiguousarray(masses, np.float64), total
         )
+
+    @classmethod
+    def of(cls, core: _core.Cdf) -> StepCDF:
+        steps = cls.__new__(cls)
+        steps.core = core
+        return steps
+
+    def parts(self) -> dict[str, Any]:
+        return {"values": self.core.values, "masses": self.core.masses, "total": self.core.total}
 
     def statistic(self, statistic: Statistic) -> float:
         return statistic.value(self)
@@ -94,7 +105,9 @@ class StepCDF(HasStatistics):
         values, masses = self.pmf()
         return {"return": values, "probability": masses, "cdf": np.cumsum(masses)}
 
-    def plot(self, ax: Any = None) -> Any:
-        from ..drawing import cdfs
 
-        return cdfs({"estimate": self}, None, ax)
+class Curves(NamedTuple):
+    """A picture of CDFs by name, and perhaps a `Band`."""
+
+    curves: dict[str, StepCDF]
+    band: Any = None

@@ -5,48 +5,64 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._types import Floats
-from ..errors import InputError, ReliabilityWarning, one_of, seed_from, whole_number
-from ..inference.intervals import require_resamples
-from ..inference.outcome import MOST_RESAMPLES, RESAMPLES, ZERO_WIDTH, error_rate
+from .._types import Flags, Floats
+from ..errors import InputError, ReliabilityWarning, one_of, seed_from
+from ..inference.error_rate import ErrorRate
 from ..inference.ranges import NO_RANGE
+from ..inference.verdicts import ZERO_WIDTH
+from ..intervals.base import RESAMPLES, Options
+from ..intervals.bootstrap import bca, require_resamples
 from ..log import Log
 from ..policies.weights import LOGGER
+from ..storage import PathLike
+from ..tables import draw
 from .band import Band, Bounds, bound
-from .cdf import StepCDF, elementwise
-from .episodes import Weighted
-from .guarantees import Declared, Guaranteed
-from .in_memory import Sorted
+from .cdf import Curves, elementwise
+from .grounds import Grounds, Setting
+from .guarantees import Guaranteed
+from .returns.base import LoggedReturns
+from .returns.sorted import Sorted
+from .returns.streamed import Streamed
 from .statistics import Statistic, listed
-from .streamed import Streamed
+from .weighted import WeightedEpisodes
 
-_HELD_OUT, _MOST_HELD_OUT = 0.05, 20_000
+#: The paper's band tunes itself on this share of the episodes.
+_HELD_OUT = 0.05
+_MOST_HELD_OUT = 20_000
+
+
+def returns_of(weighted: WeightedEpisodes, total: float | None = None) -> LoggedReturns:
+    return Sorted(weighted, total) if weighted.is_in_memory else Streamed(weighted, total)
 
 
 class Distribution(Guaranteed):
     """The exact weighted CDF of the returns, its statistics, and bounds on them. `distribution` makes it."""
 
-    def __init__(self, weighted: Weighted, normalize: bool = True) -> None:
-        self._weighted, self.diagnostics = weighted, weighted.diagnostics
+    _returns: LoggedReturns
+
+    def __init__(self, weighted: WeightedEpisodes, normalize: bool = True) -> None:
         if not normalize and weighted.exponent:
             raise InputError("These weights are too large or too small for normalize=False.")
-        total = None if normalize else weighted.count
-        self._returns = (
-            Sorted(weighted.collect(), total) if weighted.is_in_memory else Streamed(weighted, total)
-        )
-        self._solved: _core.Evidence | None = None
+        self._weighted = weighted
+        self._returns = returns_of(weighted, total=None if normalize else weighted.count)
+        self.diagnostics = weighted.diagnostics
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_solved": None}
+    @property
+    def grounds(self) -> Grounds:
+        return self._weighted.grounds
+
+    def save(self, path: PathLike) -> None:
+        raise InputError(
+            "A Distribution reads its log, so it is not saved. Save its bounds or band, or a summary."
+        )
 
     def statistic(self, statistic: Statistic) -> float:
-        return self._returns.statistic(listed(statistic)[0])
+        return self._returns.values(listed(statistic))[0]
 
     def cdf(self, x: Any) -> Any:
         """The probability of a return of at most `x`."""
@@ -88,28 +104,27 @@ class Distribution(Guaranteed):
             ).bounds(chosen)
         if shift or anytime:
             raise InputError("shift and anytime need method='guaranteed'.")
-        delta = error_rate(confidence) / len(chosen)
-        require_resamples(whole_number("resamples", resamples, 2), delta)
-        found = self.replicates(chosen, resamples, seed_from(rng))
+        rate = ErrorRate.of(confidence).split(among=len(chosen))
+        require_resamples(Options.checked(resamples).resamples, rate.per_side)
+        bootstrapped = self._returns.bootstrap(chosen, resamples, seed_from(rng))
         estimates = {}
-        for own, value, centre, replicates, sums in zip(chosen, self._values(chosen), *found, strict=True):
-            *ends, corrected = _core.bca(centre, np.ascontiguousarray(replicates), sums, delta)
-            estimate = bound(own, value, ends, "bootstrap" if corrected else "percentile", self.diagnostics)
-            estimates[own] = (
-                replace(estimate, reasons=(*estimate.reasons, ZERO_WIDTH)) if ends[0] == ends[1] else estimate
-            )
+        for statistic, value, drawn in zip(chosen, self._returns.values(chosen), bootstrapped, strict=True):
+            low, high, label = bca(drawn.value, drawn.replicates, drawn.power_sums, rate)
+            estimate = estimates[statistic] = bound(statistic, value, low, high, label, self.diagnostics)
+            if low == high:
+                estimate.reasons += (ZERO_WIDTH,)
         return Bounds(estimates)
 
     def replicates(
         self, statistics: Sequence[Statistic], resamples: int, seed: int
-    ) -> tuple[list[float], Floats, list[list[float]]]:
+    ) -> tuple[list[float], Floats, list[Any]]:
         """The self-normalised values, bootstrap replicates and influence sums.
 
         One seed pairs two policies' draws.
         """
-        return self._returns.bootstrap(
-            statistics, whole_number("resamples", resamples, 2, MOST_RESAMPLES), seed
-        )
+        drawn = self._returns.bootstrap(statistics, Options.checked(resamples).resamples, seed)
+        values, replicates, power_sums = zip(*drawn, strict=True)
+        return list(values), np.array(replicates), list(power_sums)
 
     def band(
         self,
@@ -125,79 +140,38 @@ class Distribution(Guaranteed):
         setting = self._setting(confidence, shift, anytime)
         return self._band(setting) if method == "guaranteed" else self._papers_band(setting, seed_from(rng))
 
-    def _papers_band(self, setting: Declared, seed: int) -> Band:
+    def _papers_band(self, setting: Setting, seed: int) -> Band:
         if not math.isfinite(setting.range[1] - setting.range[0]):
             raise InputError(f"The paper's band {NO_RANGE}")
         if self._weighted.is_pooled or setting.anytime or setting.shift or self.diagnostics.units < 4:
             raise InputError(
                 "The paper's band needs four or more independent episodes, and takes no shift or anytime."
             )
-        returns, weights = self._weighted.collect(exponent=0.0)[:2]
-        count, is_held = (
-            min(math.ceil(_HELD_OUT * len(returns)), _MOST_HELD_OUT),
-            np.zeros(len(returns), bool),
-        )
-        is_held[np.random.default_rng(seed).choice(len(returns), count, replace=False)] = True
-        held_out, kept = (
-            _core.sort_pairs(returns[own], np.minimum(weights[own], 1e100)) for own in (is_held, ~is_held)
-        )
-        edges = _core.key_point_band(
-            held_out, kept, setting.range, int(math.log(len(returns))), setting.delta, seed
-        )
-        worst, best = (StepCDF(*edge, 1.0) for edge in edges)
-        return Band(
-            worst,
-            best,
-            self._steps(),
-            "uno",
-            1 - setting.delta,
-            self.diagnostics,
-            setting.support,
-            setting.caveats,
-        )
+        episodes = self._weighted.collect(exponent=0.0)
+        count = len(episodes.returns)
+        held_count = min(math.ceil(_HELD_OUT * count), _MOST_HELD_OUT)
+        is_held = np.zeros(count, bool)
+        is_held[np.random.default_rng(seed).choice(count, held_count, replace=False)] = True
 
-    def _declared(self) -> Declared:
-        own = self._weighted
-        weighting, is_sized = own.weighting, not own.is_pooled or own.reader.log.max_cluster_size is not None
-        return Declared(
-            own.range[:2],
-            weighting.cap,
-            own.is_centred,
-            own.support,
-            weighting.is_exact,
-            is_firm=is_sized and not own.voids_guarantee,
-            is_implied=own.range.is_firm and own.support is None and weighting.declared_range is None,
-        )
-
-    def _evidence(self) -> _core.Evidence:
-        if self._solved is None:
-            own = self._weighted
-            self._solved = self._returns.evidence(
-                own.exponent, own.weighting.cap, own.largest_unit, own.support
+        def part(chosen: Flags) -> _core.Cdf:
+            return _core.Cdf(
+                *_core.sort_pairs(episodes.returns[chosen], np.minimum(episodes.masses[chosen], 1e100))
             )
-        return self._solved
 
-    def _steps(self) -> StepCDF:
-        return self._returns.steps
-
-    def _values(self, statistics: Sequence[Statistic]) -> list[float]:
-        if isinstance(self._returns, Streamed):
-            self._returns.prepare(statistics)
-        return list(map(self._returns.statistic, statistics))
+        edges = _core.key_point_band(part(is_held), part(~is_held), setting, int(math.log(count)), seed)
+        return self._band_of(edges, setting, "uno")
 
     def columns(self) -> dict[str, Any]:
         return self._returns.exact().columns()
 
     def plot(self, ax: Any = None, *, band: Band | bool = True, logger: bool = True) -> Any:
         """The CDF, with its guaranteed band (where there is one) and the logging policy's CDF."""
-        from ..drawing import cdfs
-
-        curves = {"target": self._steps()}
+        curves = {"target": self._returns.steps}
         if logger:
-            curves["logger"] = Distribution(Weighted(self._weighted.reader.log, LOGGER, None, None))._steps()
-        if band is True and self._weighted.weighting.is_exact:
+            curves["logger"] = returns_of(WeightedEpisodes(self._weighted.reader.log, LOGGER)).steps
+        if band is True and self.grounds.guarantee.may_be_asked:
             band = self.band()
-        return cdfs(curves, band if isinstance(band, Band) else None, ax)
+        return draw(Curves(curves, band if isinstance(band, Band) else None), ax)
 
 
 def distribution(
@@ -212,9 +186,9 @@ def distribution(
         max_weight: As in `evaluate`.
         support: Every possible return. It tightens the band, and entropy's bounds need it.
     """
-    found = Distribution(Weighted(log, policy, max_weight, support), normalize)
-    if reasons := found.diagnostics.reasons:
+    estimated = Distribution(WeightedEpisodes(log, policy, max_weight, support), normalize)
+    if reasons := estimated.diagnostics.reasons:
         warnings.warn(
             f"The distribution is unreliable. {' '.join(reasons)}", ReliabilityWarning, stacklevel=2
         )
-    return found
+    return estimated

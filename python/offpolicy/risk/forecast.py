@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._types import Codes, Floats
 from ..errors import InputError, number_in, one_of, seed_from, whole_number, within_limit
-from ..inference.intervals import require_resamples
-from ..inference.outcome import MOST_RESAMPLES, RESAMPLES, error_rate
+from ..inference.error_rate import ErrorRate
+from ..intervals.base import RESAMPLES, Options
+from ..intervals.bootstrap import require_resamples
 from ..log import Log
 from .band import Band
 from .cdf import StepCDF
-from .episodes import Weighted
+from .weighted import WeightedEpisodes
 
 _KEYS = 512
 _HIGHEST_ORDER = 24
 _SLOTS = 4096
 _CHUNK = 1 << 15
 _CAVEAT = "The band assumes that the basis captures the drift."
+
+
+class Regression(NamedTuple):
+    """The core reads these by name: see `rust/core/src/risk/drift.rs`."""
+
+    weights: Floats
+    keys: Codes
+    leverage: Floats
+    design: Floats
+    coefficients: Floats
 
 
 def _basis(kind: str, times: Floats, order: int) -> Floats:
@@ -37,7 +48,7 @@ def _chosen_order(basis: Callable[[Floats], Floats], times: Floats, responses: I
     slots = np.rint(times * _SLOTS).astype(np.intp)
     design = basis(np.arange(_SLOTS + 1) / _SLOTS)
     gram = design.T * np.bincount(slots) @ design
-    sums, squares = zip(*((np.bincount(slots, own), own @ own) for own in responses), strict=True)
+    sums, squares = zip(*((np.bincount(slots, y), y @ y) for y in responses), strict=True)
     # The ridge keeps bunched times, which cannot tell high orders apart, from making it singular.
     root = np.linalg.cholesky(gram + 1e-10 * len(times) * np.eye(len(gram)))
     projections = np.linalg.solve(root, design.T @ np.transpose(sums))
@@ -99,14 +110,15 @@ def forecast(
         order: The highest degree or frequency; by default, chosen from the data. 0 ignores drift.
     """
     one_of("basis", basis, ("polynomial", "cosine"))
-    delta, resamples = error_rate(confidence), whole_number("resamples", resamples, 2, MOST_RESAMPLES)
-    require_resamples(resamples, 2 * delta)
-    weighted = Weighted(log, policy, None, None)
+    rate = ErrorRate.of(confidence)
+    require_resamples(Options.checked(resamples).resamples, tail=rate.delta)
+    weighted = WeightedEpisodes(log, policy)
     if weighted.is_pooled:
         raise InputError("forecast needs independent episodes, with no clusters or sample weights.")
     returns, weights, _, _, times = weighted.collect(with_times=True)
     assert times is not None
-    count, weights = len(returns), weights / weights.mean()
+    count = len(returns)
+    weights = weights / weights.mean()
     most = min(_HIGHEST_ORDER, len(np.unique(times)) - 1, count // 20)
     if most < 1:
         raise InputError("forecast needs at least 20 episodes, at more than one time.")
@@ -121,17 +133,19 @@ def forecast(
     if order is None:
         probes = np.linspace(0, len(keys) - 1, 9)[1:-1].astype(int)
         responses = (weights * ((places <= probe) - average[probe]) for probe in probes)
-        order = _chosen_order(lambda own: _basis(basis, own / scale, most), times, responses)
+        order = _chosen_order(lambda at: _basis(basis, at / scale, most), times, responses)
     within_limit("Episodes × order", count * (order + 2), 2**28, "Use a sample of the log.")
     future = _basis(basis, np.array([target / scale]), order)[0]
     coefficients, regressors, leverage = _fit(
-        lambda own: _basis(basis, own / scale, order), times, weights, places, average, future
+        lambda at: _basis(basis, at / scale, order), times, weights, places, average, future
     )
-    predicted, slopes = future @ coefficients, np.column_stack([coefficients.T, average])
-    deviations = _core.drift_deviations(
-        (weights, places, leverage), regressors, np.ascontiguousarray(slopes), resamples, seed_from(rng)
+    predicted = future @ coefficients
+    slopes = np.ascontiguousarray(np.column_stack([coefficients.T, average]))
+    regression = Regression(weights, places, leverage, regressors, slopes)
+    margin = float(
+        np.quantile(_core.drift_deviations(regression, resamples, seed_from(rng)), rate.confidence)
     )
-    margin, (low, high, _) = float(np.quantile(deviations, 1 - delta)), weighted.range
+    low, high = weighted.grounds.setting.range
 
     def steps(values: Floats, levels: Floats) -> StepCDF:
         masses = np.diff(np.clip(levels, 0, 1), prepend=0, append=1)

@@ -3,112 +3,140 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .._cached import cached_property
+from .._types import Floats
 from ..errors import InputError, seed_from
-from ..inference.intervals import combine, require_resamples
-from ..inference.outcome import ZERO_WIDTH
+from ..inference.arithmetic import Difference, Ends, RelativeDifference, Tested
+from ..inference.error_rate import ErrorRate
+from ..inference.verdicts import ZERO_WIDTH, growth
+from ..intervals.base import IntervalMethod, NoInterval
+from ..intervals.betting import Guaranteed
+from ..intervals.bootstrap import UNKNOWN_INFLUENCE, Bootstrap, Interval, bca, require_resamples
+from ..intervals.default import Default
 from ..log import Log
-from ..results import Estimate
+from ..results import Lift
 from .distribution import Distribution
-from .episodes import Weighted
-from .in_memory import UNKNOWN_INFLUENCE
 from .statistics import Builtin, Statistic, listed
+from .weighted import WeightedEpisodes
 
 #: `"auto"` trusts the bootstrap once each tail that the statistic looks at holds this many effective units.
 _TAIL_UNITS = 100
 
 
-def _bootstrap_holds(found: Distribution, statistic: Statistic) -> bool:
-    levels = statistic.levels if isinstance(statistic, Builtin) else ()
-    tail = min([0.5, *(min(level, 1 - level) for level in levels)])
-    return found.diagnostics.reliable and found.diagnostics.effective_sample_size * tail >= _TAIL_UNITS
+class RiskComparison:
+    """One statistic of the baseline, to compare policies with. Each lift misses at this `rate`."""
 
-
-def risk_lifts(
-    log: Log,
-    policies: Mapping[Any, Any],
-    baseline: Any,
-    statistic: Statistic,
-    relative: bool,
-    interval: str | None,
-    delta: float,
-    resamples: int,
-    max_weight: float | None,
-    rng: Any,
-) -> list[Estimate]:
-    if interval in ("normal", "cressie-read"):
-        raise InputError(f"interval={interval!r} is for the mean. Use 'auto', 'bootstrap' or 'guaranteed'.")
-    if log.skips_bad_rows:
-        raise InputError("Policies could skip different rows, which would unpair them. Clean the log first.")
-    (statistic,), seed, delta = listed(statistic), seed_from(rng), delta / len(policies)
-    base = Distribution(Weighted(log, baseline, max_weight, None, seed))
-    base_draws: Any = None
-
-    def lift(own: Any, other: Any) -> Any:
-        with np.errstate(all="ignore"):
-            return np.divide(own - other, abs(other)) if relative else own - other
-
-    def guaranteed(found: Distribution) -> tuple[float, float, str | None]:
-        pair = [
-            each.bounds(statistic, confidence=1 - delta / 2, anytime=interval == "anytime")[statistic]
-            for each in (found, base)
-        ]
-        with np.errstate(all="ignore"):
-            ends = combine(
-                ["divide", ["subtract", 0, 1], ["abs", 1]] if relative else ["subtract", 0, 1],
-                np.array([[[each.low], [each.high]] for each in pair]),
+    def __init__(
+        self,
+        log: Log,
+        baseline: Any,
+        statistic: Statistic,
+        relative: bool,
+        method: IntervalMethod,
+        rate: ErrorRate,
+        max_weight: float | None,
+        rng: Any,
+    ) -> None:
+        if not isinstance(method, Default | Bootstrap | Guaranteed | NoInterval):
+            raise InputError("This interval is for the mean. Use 'auto', 'bootstrap' or 'guaranteed'.")
+        if log.skips_bad_rows:
+            raise InputError(
+                "Policies could skip different rows, which would unpair them. Clean the log first."
             )
-        return (
-            float(ends[0, 0]),
-            float(ends[1, 0]),
-            pair[0].method if pair[0].method == pair[1].method else "approximate",
+        self._log = log
+        (self._statistic,) = listed(statistic)
+        self._is_relative = relative
+        self._method = method
+        self._rate = rate
+        self._max_weight = max_weight
+        self._seed = seed_from(rng)
+        self._baseline = self._distribution(baseline)
+
+    def lift(self, name: Any, policy: Any) -> Lift:
+        target = self._distribution(policy)
+        value = float(
+            self._lift(target.statistic(self._statistic), self._baseline.statistic(self._statistic))
+        )
+        low, high, method = self._interval(target, value)
+        reasons = [*target.diagnostics.reasons, *self._baseline.diagnostics.reasons]
+        if low == high and method == "percentile":
+            reasons.append(ZERO_WIDTH)
+        if not math.isfinite(value):
+            reasons.append("The lift is undefined: the baseline's value is 0.")
+        return Lift(
+            key={"policy": name},
+            value=value,
+            low=low,
+            high=high,
+            method=method,
+            standard_error=math.nan,
+            reasons=tuple(dict.fromkeys(reasons)),
+            caveats=(),
+            tuned={},
+            diagnostics=target.diagnostics,
+            direction=self._statistic.direction,
+            growth=float(growth(value, low, high)),
         )
 
-    estimates = []
-    for name, policy in policies.items():
-        found = Distribution(Weighted(log, policy, max_weight, None, seed))
-        value = float(lift(found.statistic(statistic), base.statistic(statistic)))
-        low, high, method = math.nan, math.nan, None
-        if interval == "bootstrap" or (
-            interval == "auto" and _bootstrap_holds(found, statistic) and _bootstrap_holds(base, statistic)
-        ):
-            require_resamples(resamples, delta)
-            base_draws = (
-                base.replicates([statistic], resamples, seed)[1][0] if base_draws is None else base_draws
+    def _distribution(self, policy: Any) -> Distribution:
+        return Distribution(WeightedEpisodes(self._log, policy, self._max_weight, rng=self._seed))
+
+    @np.errstate(all="ignore")
+    def _lift(self, value: Any, baseline: Any) -> Any:
+        return np.divide(value - baseline, abs(baseline)) if self._is_relative else value - baseline
+
+    def _interval(self, target: Distribution, value: float) -> Interval:
+        match self._method:
+            case Bootstrap():
+                return self._bootstrap(target, value)
+            case Guaranteed(anytime=anytime):
+                return self._guaranteed(target, anytime)
+            case Default():
+                return self._default(target, value)
+        return Interval(math.nan, math.nan, None)
+
+    def _default(self, target: Distribution, value: float) -> Interval:
+        if self._has_enough_units(target) and self._has_enough_units(self._baseline):
+            interval = self._bootstrap(target, value)
+            if interval.method == "bootstrap":
+                return interval
+        try:
+            return self._guaranteed(target, anytime=False)
+        except InputError:  # Nothing is declared that could bound it.
+            return Interval(-math.inf, math.inf, "approximate")
+
+    def _has_enough_units(self, side: Distribution) -> bool:
+        levels = self._statistic.levels if isinstance(self._statistic, Builtin) else ()
+        tail = min([0.5, *(min(level, 1 - level) for level in levels)])
+        return side.diagnostics.reliable and side.diagnostics.effective_sample_size * tail >= _TAIL_UNITS
+
+    def _replicates(self, side: Distribution) -> Floats:
+        _, replicates, _ = side.replicates([self._statistic], self._method.options.resamples, self._seed)
+        return replicates.ravel()
+
+    @cached_property
+    def _baseline_replicates(self) -> Floats:
+        return self._replicates(self._baseline)
+
+    def _bootstrap(self, target: Distribution, value: float) -> Interval:
+        require_resamples(self._method.options.resamples, self._rate.per_side)
+        lifts = self._lift(self._replicates(target), self._baseline_replicates)
+        return bca(value, lifts, UNKNOWN_INFLUENCE, self._rate)
+
+    def _guaranteed(self, target: Distribution, anytime: bool) -> Interval:
+        sides = {Tested(0): target, Tested(1): self._baseline}
+        recipe = (RelativeDifference if self._is_relative else Difference)(*sides)
+        ends = {}
+        for part, rate in recipe.parts(self._rate):
+            (bound,) = (
+                sides[part].bounds(self._statistic, confidence=rate.confidence, anytime=anytime).values()
             )
-            draws = lift(found.replicates([statistic], resamples, seed)[1][0], base_draws)
-            low, high, corrected = _core.bca(value, draws, UNKNOWN_INFLUENCE, delta)
-            method = "bootstrap" if corrected else "percentile"
-        if interval in ("guaranteed", "anytime"):
-            low, high, method = guaranteed(found)
-        elif interval == "auto" and method != "bootstrap":
-            try:
-                low, high, method = guaranteed(found)
-            except InputError:  # Nothing is declared that could bound it.
-                low, high, method = -math.inf, math.inf, "approximate"
-        reasons = [
-            *found.diagnostics.reasons,
-            *base.diagnostics.reasons,
-            *[ZERO_WIDTH] * (low == high and method == "percentile"),
-        ]
-        reasons += ["The lift is undefined: the baseline's value is 0."] * (not math.isfinite(value))
-        estimates.append(
-            Estimate(
-                {"policy": name},
-                value,
-                low,
-                high,
-                method,
-                math.nan,
-                tuple(dict.fromkeys(reasons)),
-                (),
-                {},
-                found.diagnostics,
-            )
-        )
-    return estimates
+            ends[part] = Ends(np.array([bound.low]), np.array([bound.high]))
+        with np.errstate(all="ignore"):
+            low, high = recipe.ends(ends)
+        guarantee = target.grounds.guarantee & self._baseline.grounds.guarantee
+        return Interval(low.item(), high.item(), guarantee.labels(anytime).item())

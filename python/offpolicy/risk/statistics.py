@@ -5,18 +5,37 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from .. import _core
 from .._types import Floats
 from ..errors import InputError, number_in, one_of
+from ..storage import stored
 
-if TYPE_CHECKING:
-    from .band import Band
-    from .cdf import StepCDF
 
-Named = tuple[str, float, float]
+class Steps(Protocol):
+    """The part of a `StepCDF` that the statistics here use."""
+
+    core: _core.Cdf
+
+    def cdf(self, x: Any) -> Any: ...
+
+    def pmf(self) -> tuple[Floats, Floats]: ...
+
+
+class Edges(Protocol):
+    """The same for a `Band`."""
+
+    @property
+    def worst(self) -> Steps: ...
+
+    @property
+    def best(self) -> Steps: ...
+
+    @property
+    def support(self) -> Floats | None: ...
 
 
 class Statistic(ABC):
@@ -28,9 +47,10 @@ class Statistic(ABC):
     direction = 1
 
     @abstractmethod
-    def value(self, cdf: StepCDF) -> float: ...
+    def value(self, cdf: Any) -> float:
+        """Its value on a `StepCDF`."""
 
-    def from_band(self, band: Band) -> tuple[float, float]:
+    def from_band(self, band: Edges) -> tuple[float, float]:
         """Its least and greatest value over the CDFs in the band."""
         if not self.monotone:
             raise InputError(
@@ -47,45 +67,47 @@ class Builtin(Statistic):
 
     @property
     @abstractmethod
-    def named(self) -> Named: ...
+    def core(self) -> _core.Statistic: ...
 
     @property
     def levels(self) -> tuple[float, ...]:
         """The quantiles that it depends on."""
         return ()
 
-    def value(self, cdf: StepCDF) -> float:
-        return cdf.core.statistic(self.named)
+    def value(self, cdf: Steps) -> float:
+        return cdf.core.statistic(self.core)
 
-    def from_band(self, band: Band) -> tuple[float, float]:
-        from .. import _core
-
-        return _core.band_bounds(band.worst.core, band.best.core, self.named, band.support)
+    def from_band(self, band: Edges) -> tuple[float, float]:
+        return _core.band_bounds(band.worst.core, band.best.core, self.core, band.support)
 
 
+@stored
 @dataclass(frozen=True)
 class Mean(Builtin):
     """The expected return."""
 
-    named = ("mean", 0.0, 0.0)
+    core = _core.Statistic.mean()
 
 
+@stored
 @dataclass(frozen=True)
 class Variance(Builtin):
     """The variance of the return."""
 
-    named = ("variance", 0.0, 0.0)
+    core = _core.Statistic.variance()
     direction = -1
 
 
+@stored
 @dataclass(frozen=True)
 class Entropy(Builtin):
     """Shannon's entropy of the distinct returns, in nats. Its bounds need a declared `support`."""
 
-    named = ("entropy", 0.0, 0.0)
+    core = _core.Statistic.entropy()
     direction = -1
 
 
+@stored
 @dataclass(frozen=True)
 class Quantile(Builtin):
     """The least return at which the CDF reaches `p`."""
@@ -97,14 +119,15 @@ class Quantile(Builtin):
         number_in("p", self.p, 0, 1)
 
     @property
-    def named(self) -> Named:
-        return "quantile", self.p, 0.0
+    def core(self) -> _core.Statistic:
+        return _core.Statistic.quantile(self.p)
 
     @property
     def levels(self) -> tuple[float, ...]:
         return (self.p,)
 
 
+@stored
 @dataclass(frozen=True)
 class IQR(Builtin):
     """The `high` quantile less the `low` one."""
@@ -118,14 +141,15 @@ class IQR(Builtin):
         number_in("high", self.high, number_in("low", self.low, 0, 1, "[)"), 1, "(]")
 
     @property
-    def named(self) -> Named:
-        return "range", self.low, self.high
+    def core(self) -> _core.Statistic:
+        return _core.Statistic.quantile_range(self.low, self.high)
 
     @property
     def levels(self) -> tuple[float, ...]:
         return self.low, self.high
 
 
+@stored
 @dataclass(frozen=True)
 class CVaR(Builtin):
     """The mean of the lowest (or, with `tail="upper"`, the highest) share `alpha` of returns."""
@@ -138,14 +162,15 @@ class CVaR(Builtin):
         one_of("tail", self.tail, ("lower", "upper"))
 
     @property
-    def named(self) -> Named:
-        return "cvar", self.alpha, float(self.tail == "upper")
+    def core(self) -> _core.Statistic:
+        return _core.Statistic.cvar(self.alpha, upper=self.tail == "upper")
 
     @property
     def levels(self) -> tuple[float, ...]:
         return (self.alpha if self.tail == "lower" else 1 - self.alpha,)
 
 
+@stored
 @dataclass(frozen=True)
 class ProbabilityBelow(Statistic):
     """The chance of a return strictly below `threshold`."""
@@ -156,7 +181,7 @@ class ProbabilityBelow(Statistic):
     def __post_init__(self) -> None:
         number_in("threshold", self.threshold, -np.inf, np.inf, "()")
 
-    def value(self, cdf: StepCDF) -> float:
+    def value(self, cdf: Steps) -> float:
         return float(cdf.cdf(np.nextafter(self.threshold, -np.inf)))
 
 
@@ -178,7 +203,7 @@ class Spectral(Statistic):
     def __repr__(self) -> str:
         return f"Spectral({getattr(self.distortion, '__name__', 'distortion')})"
 
-    def value(self, cdf: StepCDF) -> float:
+    def value(self, cdf: Steps) -> float:
         values, masses = cdf.pmf()
         shares = np.diff(self.distortion(np.minimum(np.cumsum(np.append(0, masses)), 1)))
         return float(values[shares > 0] @ shares[shares > 0])
@@ -188,13 +213,13 @@ class Spectral(Statistic):
 class Functional(Statistic):
     """Any `function` of a `StepCDF`. Declare it `monotone` (1 or −1) for guaranteed bounds."""
 
-    function: Callable[[StepCDF], float]
+    function: Callable[[Any], float]
     monotone: int = 0
 
     def __repr__(self) -> str:
         return f"Functional({getattr(self.function, '__name__', 'function')})"
 
-    def value(self, cdf: StepCDF) -> float:
+    def value(self, cdf: Steps) -> float:
         return float(self.function(cdf))
 
 

@@ -6,28 +6,27 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .. import _core, storage
+from .. import storage
 from .._types import Flags, Floats, Indices
 from ..errors import InputError, number_in, one_of
-from ..inference.outcome import error_rate
-from ..tables import Tabular
+from ..inference.error_rate import ErrorRate
+from ..tables import Tabular, draw
 from . import scores
+from .pictures import ErrorCdfs, ErrorDensities, ErrorsAgainst
+from .seeds import Trial
 from .table import Table
+from .tasks import Task
 
-if TYPE_CHECKING:
-    from .seeds import Trial
-    from .tasks import Task
-
-_HEADER = ("estimators", "task_names", "root", "setup")
 _QUALITY = ("model_rmse", "model_auc")
 #: The truth is too noisy to rank by once its variance is this share of the best mean squared error.
 _NOISY_TRUTH = 0.25
 
 
+@storage.stored
 @dataclass(repr=False, eq=False)
 class Study(Tabular):
     """Each estimator's error in each seed.
@@ -86,8 +85,8 @@ class Study(Tabular):
         }
 
     def record(self, rows: Indices, columns: list[int], trials: list[list[Trial]]) -> None:
-        for row, own in zip(rows.tolist(), trials, strict=True):
-            for column, trial in zip(columns, own, strict=True):
+        for row, in_seed in zip(rows.tolist(), trials, strict=True):
+            for column, trial in zip(columns, in_seed, strict=True):
                 self.estimates[row, column] = trial.estimate if trial.failure is None else math.nan
                 self.details[row, column] = trial.details
                 self.failures |= {} if trial.failure is None else {(row, column): trial.failure}
@@ -106,39 +105,35 @@ class Study(Tabular):
             True,
         )
         self.details |= {
-            (rows[row], column): own for (row, column), own in earlier.details.items() if row in rows
+            (rows[row], column): entry for (row, column), entry in earlier.details.items() if row in rows
         }
         self.failures |= {
-            (rows[row], column): own for (row, column), own in earlier.failures.items() if row in rows
+            (rows[row], column): entry for (row, column), entry in earlier.failures.items() if row in rows
         }
 
     def save(self, path: storage.PathLike) -> None:
         """Writes the file atomically, without pickle."""
-        document: dict[str, Any] = {name: getattr(self, name) for name in _HEADER}
-        document |= {
-            name: [[*key, own] for key, own in getattr(self, name).items()]
-            for name in ("details", "failures")
-        }
-        storage.save(
-            path,
-            "study",
-            document,
-            {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)},
-        )
+        storage.save(path, "study", self)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> Study:
-        with storage.loading(path, "study") as (document, arrays):
-            typed: dict[str, Any] = {
-                name: arrays[name].astype(kind)
-                for name, kind in (("seeds", np.intp), ("tasks", np.intp), ("done", bool))
-            }
-            typed |= {
-                name: {(row, column): own for row, column, own in document[name]}
-                for name in ("details", "failures")
-            }
-            typed |= {name: document[name] for name in _HEADER}
-            return cls(**{**arrays, **typed})
+        with storage.opening(path, "study") as saved:
+            return cls.from_saved(saved)
+
+    @classmethod
+    def from_saved(cls, saved: storage.Saved) -> Study:
+        if saved.version > 1:
+            study: Study = saved.content()
+            return study
+        # Version 1 kept every array as floats.
+        fields: dict[str, Any] = saved.version_1_arrays()
+        for name, kind in (("seeds", np.intp), ("tasks", np.intp), ("done", bool)):
+            fields[name] = fields[name].astype(kind)
+        for name in ("details", "failures"):
+            fields[name] = {(row, column): entry for row, column, entry in saved.header[name]}
+        for name in ("estimators", "task_names", "root", "setup"):
+            fields[name] = saved.header[name]
+        return cls(**fields)
 
     def _errors(self, truths: Floats | None = None) -> Floats:
         gaps = (
@@ -158,7 +153,7 @@ class Study(Tabular):
     @property
     def z_max(self) -> float:
         """The default limit of AU-CDF: the median, over estimators, of their 90th percentile of error."""
-        tops = [np.quantile(own[own < np.inf], 0.9) for own in self._errors().T if (own < np.inf).any()]
+        tops = [np.quantile(each[each < np.inf], 0.9) for each in self._errors().T if (each < np.inf).any()]
         return float(np.median(tops)) or 1.0 if tops else 1.0
 
     def _scorers(self, z_max: float | None, alpha: float) -> dict[str, Callable[[Floats], Floats]]:
@@ -178,7 +173,9 @@ class Study(Tabular):
 
     def error_cdf(self, z: Any) -> dict[str, Any]:
         """The share of seeds with a squared error of at most `z`."""
-        return self._named(np.searchsorted(np.sort(own), z, "right") / len(own) for own in self._errors().T)
+        return self._named(
+            np.searchsorted(np.sort(each), z, "right") / len(each) for each in self._errors().T
+        )
 
     def au_cdf(self, z_max: float | None = None) -> dict[str, float]:
         """The area under the error CDF from 0 to `z_max`. More is better."""
@@ -220,7 +217,8 @@ class Study(Tabular):
     def _standing(
         self, name: str, z_max: float | None = 1.0, alpha: float = 0.7, confidence: float = 0.95
     ) -> scores.Standing:
-        z, scorer = _core.normal_quantile(1 - error_rate(confidence) / 2), self._scorers(z_max, alpha)[name]
+        z = ErrorRate.of(confidence).normal_errors
+        scorer = self._scorers(z_max, alpha)[name]
         moved = [
             np.array([scorer(self._errors(self.truths + sign * z * nudge)).mean(0) for sign in (-1, 1)])
             for nudge in np.diag(self.truth_errors)
@@ -258,9 +256,9 @@ class Study(Tabular):
         for (_, column), cause in self.failures.items():
             causes.setdefault(column, Counter())[cause] += 1
         return [
-            f"{self.estimators[column]} failed in {own.total()} of {self.done.sum()} seeds, "
-            f"mostly with: {own.most_common(1)[0][0]}"
-            for column, own in causes.items()
+            f"{self.estimators[column]} failed in {counts.total()} of {self.done.sum()} seeds, "
+            f"mostly with: {counts.most_common(1)[0][0]}"
+            for column, counts in causes.items()
         ]
 
     def _hyperparameter(self, estimator: str, name: str) -> tuple[list[Any], Floats]:
@@ -269,18 +267,20 @@ class Study(Tabular):
         column, errors = self.estimators.index(estimator), self.squared_errors[estimator]
         details = [self.details.get((row, column), {}) for row in np.flatnonzero(self.done).tolist()]
         details = [
-            own | {"task": self.task_names[task]}
-            for own, task in zip(details, self.tasks[self.done], strict=True)
+            drawn | {"task": self.task_names[task]}
+            for drawn, task in zip(details, self.tasks[self.done], strict=True)
         ]
-        one_of("The hyperparameter", name, dict.fromkeys(key for own in details for key in own))
-        return [own[name] for own in details if name in own], errors[[name in own for own in details]]
+        one_of("The hyperparameter", name, dict.fromkeys(key for drawn in details for key in drawn))
+        return [drawn[name] for drawn in details if name in drawn], errors[
+            [name in drawn for drawn in details]
+        ]
 
     def sensitivity(self) -> Table:
         """The share of each estimator's errors' rank variance that each hyperparameter explains."""
         names = dict.fromkeys(
             (column, name)
-            for (_, column), own in self.details.items()
-            for name in own
+            for (_, column), drawn in self.details.items()
+            for name in drawn
             if name not in _QUALITY
         )
         names |= dict.fromkeys(
@@ -324,18 +324,12 @@ class Study(Tabular):
 
     def plot(self, ax: Any = None, *, z_max: float | None = None) -> Any:
         """Each estimator's error CDF: on a logarithmic axis, or as in the paper from 0 to `z_max`."""
-        from ..drawing import error_cdfs
-
-        return error_cdfs(self.squared_errors, z_max, ax)
+        return draw(ErrorCdfs(self.squared_errors, z_max), ax)
 
     def plot_density(self, ax: Any = None) -> Any:
         """The density of each estimator's logarithmic error."""
-        from ..drawing import error_densities
-
-        return error_densities(self.squared_errors, ax)
+        return draw(ErrorDensities(self.squared_errors), ax)
 
     def plot_hyperparameter(self, estimator: str, name: str, ax: Any = None) -> Any:
         """The error against one hyperparameter, named as in `sensitivity`."""
-        from ..drawing import errors_against
-
-        return errors_against(*self._hyperparameter(estimator, name), name, estimator, ax)
+        return draw(ErrorsAgainst(*self._hyperparameter(estimator, name), name, estimator), ax)

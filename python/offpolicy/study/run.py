@@ -24,7 +24,7 @@ from ..sources import Field
 from ..storage import PathLike
 from .results import Study
 from .seeds import UNDEFINED, UNITS_AT_ONCE, Problem, Trial, run_seed
-from .spaces import Sampler, fits_models, uniform_sampler
+from .spaces import Sampler, all_parts, fits_models, uniform_sampler
 from .tasks import Task
 
 MOST_SEEDS = 10_000_000
@@ -75,7 +75,7 @@ def ieoe(
     setup: list[Any] = [root, [task.true_value for task in tasks]]
     if checkpoint is not None:
         setup += [describe([by_name, sampler, sample_size], with_arrays=True)]
-        setup += [problem.signature(_mentioned(problem.log, spaces)) for problem in problems]
+        setup += [problem.signature(_columns_read(problem.log, spaces)) for problem in problems]
     study = Study.empty(list(by_name), tasks, numbers, chosen, root, digest(repr(setup).encode()))
     if earlier is not None:
         study.resume(earlier)
@@ -178,8 +178,8 @@ def _in_parallel(
 
     def calls() -> Iterator[Any]:
         for problem, rows, columns in jobs:
-            log, own = problem.log, [spaces[column] for column in columns]
-            fields = [*problem.fields, *_mentioned(log, own)]
+            varying = [spaces[column] for column in columns]
+            fields = [*problem.fields, *_columns_read(problem.log, varying)]
             seeds = numbers[rows].tolist()
             drawn = problem.resamples(seeds, fields)
             for start in range(0, len(rows), _SEEDS_PER_JOB):
@@ -189,7 +189,7 @@ def _in_parallel(
                     os.getpid(),
                     problem.policy,
                     drawn[span],
-                    own,
+                    varying,
                     sampler,
                     [[problem.root, seed] for seed in seeds[span]],
                 )
@@ -198,7 +198,13 @@ def _in_parallel(
         yield *places[index], trials
 
 
-def _mentioned(log: Log, spaces: list[Estimator]) -> list[Field]:
-    """The log's columns that these estimators name, which a sample of a streamed log must bring along."""
-    text = describe(spaces)
-    return [Field(name, "input") for name in log.source.names if repr(name) in text]
+def _columns_read(log: Log, spaces: list[Estimator]) -> list[Field]:
+    """The log's columns that these estimators may read, which a sample of a streamed log must bring along."""
+    parts = [part for space in spaces for part in all_parts(space)]
+    if any(
+        isinstance(part, Estimator) and not type(part).__module__.startswith("offpolicy.") for part in parts
+    ):
+        # A user's formula may ask for any column.
+        return [Field(name, "input") for name in log.source.names if isinstance(name, str)]
+    named = dict.fromkeys(part for part in parts if isinstance(part, str))
+    return [Field(name, "input") for name in named if log.source.has(name)]

@@ -55,7 +55,7 @@ def standing(terms: Floats, moved: list[Floats], z: float, more_is_better: bool)
     with np.errstate(all="ignore"):
         margin = np.nan_to_num(z * terms.std(0) / np.sqrt(len(terms) - 1), nan=np.inf, posinf=np.inf)
         gap, from_seeds = value - value[best], z * z * (terms - terms[:, best]).var(0) / (len(terms) - 1)
-        from_truths = sum(abs(own - own[:, best] - gap).max(0) ** 2 for own in moved)
+        from_truths = sum(abs(scores - scores[:, best] - gap).max(0) ** 2 for scores in moved)
         ties = (
             is_best | (np.isfinite(value) & ~(gap * gap > noise))
             for noise in (from_seeds + from_truths, from_seeds)

@@ -18,7 +18,10 @@ from ..engine.layout import Layout
 from ..engine.plan import checker, values
 from ..errors import InputError, within_limit
 from ..estimators import Estimator, Scores
+from ..estimators.base import fitted
+from ..estimators.fit import Predicted
 from ..estimators.target import Target
+from ..intervals.bootstrap import terms_of
 from ..log import Log
 from ..policies import as_policy
 from ..reader import Reader
@@ -54,16 +57,18 @@ class Problem:
         self.log, self.policy, self.root = log, policy, root
         log.refresh()
         s = _scores(log, policy)
-        plan = checker([*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)])
+        program = checker(
+            [*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)]
+        ).program()
 
         def measure(batch: Batch, layout: Layout) -> dict[int, int]:
-            plan.summarize(batch, layout)
+            program.summarize(batch, layout)
             return {batch.part: layout.unit_count}
 
-        self.part_units = s.reader.reduce(plan.fields, measure, operator.or_)
+        self.part_units = s.reader.reduce(program.fields, measure, operator.or_)
         self.units = sum(self.part_units.values())
         self.size = sample_size or self.units
-        self.is_streamed = s.reader.whole(plan.fields) is None
+        self.is_streamed = s.reader.whole(program.fields) is None
         if self.is_streamed and sample_size is None:
             raise InputError(
                 "This log is too large to resample whole. Pass sample_size, or load it as a frame."
@@ -74,7 +79,7 @@ class Problem:
             2**31 if not self.is_streamed else 8 * UNITS_AT_ONCE,
             "Draw fewer units.",
         )
-        self.fields = [*plan.fields, *log.fields]
+        self.fields = [*program.fields, *log.fields]
 
     def signature(self, more: Sequence[Field]) -> list[Any]:
         """Tells this problem from any other, for checkpoints."""
@@ -101,29 +106,29 @@ class Problem:
     def is_fixed(self, estimator: Estimator) -> bool:
         """Whether it is the same function of the same scores in every seed."""
         if self.is_streamed or any(
-            varies(own) or fits_models(own) for own in (estimator, self.log.propensity)
+            varies(part) or fits_models(part) for part in (estimator, self.log.propensity)
         ):
             return False
-        s = _scores(self.log, self.policy)
-        estimator.formula(s)
-        return not s.reader.is_adaptive
+        return not fitted(estimator, _scores(self.log, self.policy)).needs_whole_log
 
     def resample_fixed(self, estimators: Sequence[Estimator], seeds: Indices) -> Floats:
         """(seeds, estimators), with the whole loop in Rust."""
         s = _scores(self.log, self.policy)
         plan = s.reader.plan()
         formulas = [plan.formula(estimator.formula(s), with_error=False) for estimator in estimators]
-        terms, ids = plan.shape.estimated_terms, seeds.astype(np.uint64)
+        program = plan.program()
+        terms = terms_of(formulas)
 
-        def resample(batch: Batch, layout: Layout) -> Floats:
-            return plan.core.resample(
-                plan.arrays(batch, layout), plan.summarize(batch, layout), terms, [self.root], ids, self.size
+        def resample(batch: Batch, layout: Layout) -> _core.Replicates:
+            moments = program.summarize(batch, layout)
+            ids = seeds.astype(np.uint64)
+            size = _core.Size.exactly(self.size)
+            return program.core.resample(
+                program.inputs(batch, layout), moments, terms, [self.root], ids, size
             )
 
-        means = s.reader.reduce(plan.fields, resample, operator.add)
-        return np.column_stack(
-            [plan.core.replicate_values(formula, means, terms, self.size) for formula in formulas]
-        )
+        replicates = s.reader.reduce(program.fields, resample, operator.add)
+        return np.column_stack([replicates.values(formula, 0, self.size) for formula in formulas])
 
     def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[tuple[Log, Codes]]:
         """Each seed's log, and how often each of its units is drawn."""
@@ -178,13 +183,11 @@ def run_seed(
     trials = []
     for space in estimators:
         trial = Trial(details=dict(shared))
-        s.picks.clear()
-        s.last_predictions = None
         try:
-            trial.estimate = float(
-                s.reader.measure([draw(space, sampler, seed, trial.details).formula(s)])[0, 0, 0]
-            )
-            trial.details |= {name: float(picks[0]) for name, picks in s.picks.items()} | _model_quality(s)
+            fit = draw(space, sampler, seed, trial.details).fit_to(s)
+            trial.estimate = s.reader.measure([fit.formula]).value.item()
+            trial.details |= {name: picks.item() for name, picks in fit.choices.items()}
+            trial.details |= _model_quality(s, fit.predicted)
             trial.failure = None if math.isfinite(trial.estimate) else UNDEFINED
         except Exception as error:  # Any model or estimator of the user's may fail in any way.
             trial.failure = f"{type(error).__name__}: {error}"
@@ -192,16 +195,16 @@ def run_seed(
     return trials
 
 
-def _model_quality(s: Scores) -> dict[str, float]:
+def _model_quality(s: Scores, predicted: Predicted | None) -> dict[str, float]:
     """Out of fold, on the resample. Episodes' models predict returns that were not seen."""
-    if s.last_predictions is None or s.is_episodic:
+    if predicted is None or s.is_episodic:
         return {}
-    logged = s.last_predictions[0]
+    logged = predicted.logged
     if logged not in s.reader.fitted:
-        fields = checker([s.reward, logged]).fields
+        fields = checker([s.reward, logged]).program().fields
         rewards, predictions = s.reader.reduce(
             fields,
-            lambda batch, layout: np.array([values(own, batch, layout) for own in (s.reward, logged)]),
+            lambda batch, layout: np.array([values(expr, batch, layout) for expr in (s.reward, logged)]),
             operator.add,
         )
         quality = {"model_rmse": float(np.sqrt(np.mean((rewards - predictions) ** 2)))}

@@ -55,6 +55,15 @@ def _within(value: Any) -> Iterator[Any]:
         yield from _within(part)
 
 
+def all_parts(value: Any) -> Iterator[Any]:
+    """The same, and what their lists and dictionaries hold."""
+    for part in _within(value):
+        yield part
+        if isinstance(part, list | tuple | dict):
+            for item in part.values() if isinstance(part, dict) else part:
+                yield from all_parts(item)
+
+
 def varies(value: Any) -> bool:
     return any(map(_is_space, _within(value)))
 

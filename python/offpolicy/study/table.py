@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..storage import stored
 from ..tables import Tabular
 
 
+@stored
 @dataclass(frozen=True, repr=False)
 class Table(Tabular):
     """Rows of a study's results. `table[estimator]` is that estimator's first row."""
@@ -33,8 +35,3 @@ class Table(Tabular):
 
     def notes(self) -> list[str]:
         return list(self.remarks)
-
-    def plot(self, ax: Any = None) -> Any:
-        from ..drawing import bars
-
-        return bars(self, ax)

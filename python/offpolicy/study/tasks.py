@@ -9,7 +9,8 @@ from typing import Any
 
 from ..errors import InputError, number_in, suggestion
 from ..estimators import SNIPW
-from ..inference.design import Designer
+from ..evaluation import draft_values
+from ..inference.sample import read_sample
 from ..log import Log
 from ..policies.weights import LOGGER
 from ..reader import Reader
@@ -47,10 +48,8 @@ def _arms(log: Log) -> dict[Any, Log]:
 
 def _on_policy_value(log: Log) -> tuple[float, float]:
     log.single_reward("An A/B study")
-    designer = Designer(log, {None: LOGGER})
-    designer.add_value({}, designer.arm(SNIPW(), None, next(iter(log.metrics)), {}))
-    value, error = designer.reader.summarize(designer.plan).estimates()[:, 0, 0].tolist()
-    return value, error
+    estimates = read_sample(draft_values(log, LOGGER, SNIPW())).estimates
+    return estimates.value.item(), estimates.standard_error.item()
 
 
 def ab_tasks(logs: Log | Mapping[Any, Log], policies: Mapping[Any, Any]) -> list[Task]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,15 @@ from .._types import Floats
 from ..describe import describe, digest
 from ..errors import InputError, whole_number
 from ..estimators.base import named
-from ..evaluation import DEFAULT_ESTIMATORS, Estimators, design_values, first_pass
-from ..inference.design import Designer
-from ..inference.outcome import MOST_RESAMPLES
-from ..inference.passes import LogPasses
+from ..evaluation import DEFAULT_ESTIMATORS, Estimators, draft_values
+from ..inference.sample import Sample, read_sample
+from ..intervals.base import MOST_RESAMPLES, Options
+from ..intervals.betting import read_sketch
+from ..intervals.bootstrap import Bootstrap
 from ..log import Log
-from ..risk.episodes import Weighted
-from ..risk.streamed import read_histogram, sampled_edges
-from .contents import Contents, plain
+from ..risk.returns.streamed import read_histogram, sampled_edges
+from ..risk.weighted import WeightedEpisodes
+from .contents import Contents
 from .summary import Summary
 
 _EQUAL_BINS = 2048
@@ -52,92 +53,84 @@ def summarize(
         raise InputError(
             "A summary of episodes needs horizon= in the Log, so that all parts keep the same sums."
         )
-    designer = design_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
-    if designer.reader.is_adaptive:
+    if not isinstance(edges, Summary) and edges not in ("declared", "data", None):
+        raise InputError(f"edges must be 'declared', 'data', a Summary or None, not {edges!r}.")
+    draft = draft_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
+    if draft.needs_whole_log:
         raise InputError(
-            "One of these estimators takes a threshold, weights or normalisers from the whole log, "
-            "so its parts "
-            "cannot be summarised apart. Give fixed values, or call evaluate on all the files."
+            "One of these estimators takes a threshold, weights or normalisers from the whole log, so its "
+            "parts cannot be summarised apart. Give fixed values, or call evaluate on all the files."
         )
-    segments, moments, weights = first_pass(designer)
-    design, passes = designer.design, LogPasses(designer, moments, is_part=True)
-    arrays = {
-        "moments": moments.lines,
-        "sketches": passes.sketches(np.ones((len(moments.lines), len(design.leaves)), bool)),
-    }
-    if resamples:
-        _, arrays["replicates"], arrays["power_sums"] = passes.bootstrap(resamples)
-    arrays |= _histogram(designer, policy, max_weight, edges)
+    reader = draft.reader
+    sample = read_sample(draft)
+    assert sample.log is not None
+    sums = sample.moments.parts()
+    part = digest(sums["counts"].tobytes(), sums["terms"].tobytes(), repr(sample.segments).encode())
+
+    cuts = histogram = None
+    if _keeps_histogram(sample, policy, edges):
+        weighted = WeightedEpisodes(log, policy, max_weight, rng=reader.seed, may_be_empty=True)
+        cuts = _edges(weighted, edges)
+        histogram = read_histogram(weighted, cuts, exponent=0.0)
+
+    weightings = sample.request.weightings
     setup = {
         "policy": describe(policy),
         "estimators": describe(named(estimators)),
         "metrics": {name: [reward.field.column for reward in parts] for name, parts in log.metrics.items()},
-        "segments": [field.column for field in designer.reader.segments.fields]
-        if designer.reader.segments
-        else None,
+        "segments": None if reader.segments is None else [field.column for field in reader.segments.fields],
         "units": [field.column for field in log.structure.unit_keys],
         "sample weights": log.sample_weight is not None,
         "discount": log.discount,
-        "horizon": designer.reader.longest,
-        "ranges": [own.declared_range for own in design.weightings],
-        "weight caps": [own.cap for own in design.weightings],
-        "kind of weights": [own.is_exact for own in design.weightings],
+        "horizon": reader.longest,
+        "ranges": [weighting.declared_range for weighting in weightings],
+        "weight caps": [weighting.cap for weighting in weightings],
+        "kind of weights": [weighting.is_exact for weighting in weightings],
         "max_cluster_size": log.max_cluster_size,
         "resamples": resamples,
-        "histogram edges": digest(arrays["edges"].tobytes()) if "edges" in arrays else None,
+        "histogram edges": None if cuts is None else digest(cuts.tobytes()),
     }
-    shape = designer.plan.shape
     contents = Contents(
-        setup=plain(setup),
-        design=design,
-        # Which operation fed each sum no longer matters.
-        shape=replace(
-            shape,
-            terms=[(0, None)] * len(shape.terms),
-            watched=[0] * len(shape.watched),
-            tails=[0] * len(shape.tails),
-        ),
-        segments=segments,
-        parts=[digest(moments.lines.tobytes(), repr(segments).encode())],
-        skipped_rows=weights.skipped_rows,
+        # As it will be after saving, so that it compares equal.
+        setup=json.loads(json.dumps(setup)),
+        request=sample.request,
+        segments=sample.segments,
+        parts=[part],
+        skipped_rows=sample.skipped_rows,
         is_grouped=bool(log.structure.unit_keys),
         is_disjoint=bool(disjoint),
-        ranges=[passes.range(index) for index in range(len(design.weightings))],
-        arrays=arrays,
+        ranges=sample.ranges,
+        moments=sample.moments,
+        sketch=read_sketch(sample, sample.log),
+        resampled=Bootstrap(Options(resamples)).resample(sample, int(part, 16)) if resamples else None,
+        edges=cuts,
+        histogram=histogram,
     )
     return Summary(contents)
 
 
-def _histogram(
-    designer: Designer, policy: Any, max_weight: float | None, edges: Summary | str | None
-) -> dict[str, Floats]:
-    design, declared = designer.design, designer.design.weightings[0].declared_range
-    if not isinstance(edges, Summary) and edges not in ("declared", "data", None):
-        raise InputError(f"edges must be 'declared', 'data', a Summary or None, not {edges!r}.")
+def _keeps_histogram(sample: Sample, policy: Any, edges: Summary | str | None) -> bool:
+    request = sample.request
     is_possible = (
-        len(design.weightings) == 1
-        and designer.reader.segments is None
-        and not design.is_pooled
+        len(request.weightings) == 1
+        and sample.segments is None
+        and not request.is_pooled
         and not isinstance(policy, dict)
     )
-    if edges is None or (
-        edges == "declared" and not (is_possible and declared and math.isfinite(declared[1] - declared[0]))
-    ):
-        return {}
-    if not is_possible:
+    if edges == "declared":
+        low, high = request.weightings[0].declared_range or (-math.inf, math.inf)
+        return is_possible and math.isfinite(high - low)
+    if edges is not None and not is_possible:
         raise InputError(
             "A histogram needs one policy and one reward, with no segments, clusters or sample weights."
         )
-    weighted = Weighted(
-        designer.reader.log, policy, max_weight, None, designer.reader.seed, may_be_empty=True
-    )
+    return edges is not None
+
+
+def _edges(weighted: WeightedEpisodes, edges: Summary | str | None) -> Floats:
     if isinstance(edges, Summary):
-        cuts = edges.histogram()[0]
-    else:
-        cuts = (
-            sampled_edges(weighted)
-            if edges == "data" or declared is None
-            else np.linspace(*declared, _EQUAL_BINS + 1)
-        )
-    bins, cells = read_histogram(weighted, cuts, exponent=0.0)
-    return {"edges": cuts, "bins": bins, "cells": cells}
+        lent, _ = edges.histogram()
+        return lent
+    if edges == "data":
+        return sampled_edges(weighted)
+    return np.linspace(*weighted.grounds.setting.range, _EQUAL_BINS + 1)

@@ -2,26 +2,53 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .. import _core
-from .._types import Floats
+from .._types import Array, Indices
 from ..errors import InputError
-from ..inference.passes import TESTS
-from ..inference.ranges import ReturnRange
+from ..intervals.betting import bets_of
+from ..intervals.bootstrap import Resampled, add_power_sums
 from .contents import Contents
+from .narrowing import on_common_sums
+
+Sums = TypeVar("Sums", _core.Moments, _core.Replicates)
+
+
+def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
+    _refuse_mismatch(first, second, disjoint)
+    first, second = on_common_sums(first, second)
+    try:
+        labels = sorted({*(first.segments or []), *(second.segments or [])})
+    except TypeError:
+        raise InputError("These summaries' segments have labels of different types.") from None
+    if labels:
+        first = _with_segments(first, labels)
+        second = _with_segments(second, labels)
+    histogram = None
+    if first.histogram is not None and second.histogram is not None:
+        histogram = first.histogram + second.histogram
+    return first._replace(
+        parts=first.parts + second.parts,
+        skipped_rows=first.skipped_rows + second.skipped_rows,
+        is_disjoint=first.is_disjoint and second.is_disjoint,
+        ranges=[ours.hull(theirs) for ours, theirs in zip(first.ranges, second.ranges, strict=True)],
+        moments=first.moments + second.moments,
+        sketch=_merged_sketch(first, second),
+        resampled=_merged_resamples(first, second),
+        histogram=histogram,
+    )
 
 
 def _refuse_mismatch(first: Contents, second: Contents, disjoint: bool) -> None:
-    for name, own in first.setup.items():
-        if own != second.setup.get(name):
+    for name, ours in first.setup.items():
+        # Format version 1 described less.
+        if ours != second.setup.get(name, ours):
             raise InputError(
-                f"These summaries have different set-ups. Their {name}: {own} and {second.setup.get(name)}."
+                f"These summaries have different set-ups. Their {name}: {ours} and {second.setup[name]}."
             )
-    if first.shape != second.shape:
-        raise InputError("These summaries keep different sums: their logs were declared differently.")
     if set(first.parts) & set(second.parts):
         raise InputError("The same rows are in both summaries, and would count twice.")
     if first.is_grouped and not (disjoint or (first.is_disjoint and second.is_disjoint)):
@@ -33,68 +60,61 @@ def _refuse_mismatch(first: Contents, second: Contents, disjoint: bool) -> None:
         )
 
 
-def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
-    _refuse_mismatch(first, second, disjoint)
-    try:
-        labels = sorted({*(first.segments or [0]), *(second.segments or [0])})
-    except TypeError:
-        raise InputError("These summaries' segments have labels of different types.") from None
-    a, b = (_aligned(own, {label: place for place, label in enumerate(labels)}) for own in (first, second))
-    core = first.shape.compile()
-    arrays: dict[str, Floats] = {"moments": core.merge(a["moments"], b["moments"]).reshape(len(labels), -1)}
+def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
+    """With empty sums for each segment that only the other summary has."""
+    place_of = {label: place for place, label in enumerate(labels)}
+    places: Indices = np.array([place_of[label] for label in contents.segments or []])
 
-    # A sketch measures from the ends of the range, so it survives only where both sides used the same one.
-    ranges = [
-        own if own == other else _hull(own, other)
-        for own, other in zip(first.ranges, second.ranges, strict=True)
+    def spread(table: Array) -> Array:
+        wider = np.zeros((len(labels), *table.shape[1:]), table.dtype)
+        wider[places] = table
+        return wider
+
+    def spread_all(sums: Sums) -> Sums:
+        parts = sums.parts()
+        parts |= {name: spread(part) for name, part in parts.items() if isinstance(part, np.ndarray)}
+        return type(sums)(**parts)
+
+    entries = contents.sketch.entries
+    entries["segment"] = places[entries["segment"].astype(np.intp)]
+    resampled = contents.resampled
+    if resampled is not None:
+        resampled = Resampled(resampled.count, spread_all(resampled.replicates), spread(resampled.power_sums))
+    return contents._replace(
+        segments=labels,
+        moments=spread_all(contents.moments),
+        sketch=_core.Sketch(entries),
+        resampled=resampled,
+    )
+
+
+def _merged_sketch(first: Contents, second: Contents) -> _core.Sketch:
+    """A sketch measures from the ends of the range, so it survives only where both sides used the same."""
+    has_one_range = [
+        (ours.low, ours.high) == (theirs.low, theirs.high)
+        for ours, theirs in zip(first.ranges, second.ranges, strict=True)
     ]
-    kept = np.repeat(
-        [first.ranges[leaf.weighting] == second.ranges[leaf.weighting] for leaf in first.design.leaves], TESTS
+    kept = np.flatnonzero([has_one_range[bet.tested.weighting] for bet in bets_of(first.request)])
+    entries = [first.sketch.entries, second.sketch.entries]
+    for side in entries:
+        kept = kept[np.isin(kept, side["term"])]
+    both = np.concatenate(entries)
+    return _core.Sketch(both[np.isin(both["term"], kept)])
+
+
+def _merged_resamples(first: Contents, second: Contents) -> Resampled | None:
+    if first.resampled is None or second.resampled is None:
+        return None
+    share = (first.moments.units / (first.moments.units + second.moments.units))[:, None]
+    sums = add_power_sums(
+        _scaled(first.resampled.power_sums, share), _scaled(second.resampled.power_sums, 1 - share)
     )
-    kept &= np.isin(np.arange(len(kept)), a["sketches"][:, 1]) & np.isin(
-        np.arange(len(kept)), b["sketches"][:, 1]
-    )
-    sketches = np.concatenate([a["sketches"], b["sketches"]])
-    arrays["sketches"] = _core.merge_sketches(sketches[kept[sketches[:, 1].astype(np.intp)]]).reshape(-1, 5)
-
-    if "replicates" in a:
-        sides = [(own["moments"], own["replicates"]) for own in (a, b)]
-        arrays["replicates"] = core.merge_replicates(sides[0], sides[1], first.shape.estimated_terms).reshape(
-            a["replicates"].shape
-        )
-        share = (a["moments"][:, 0] / arrays["moments"][:, 0])[:, None, None]
-        arrays["power_sums"] = a["power_sums"] * share ** [2, 3, 4] + b["power_sums"] * (1 - share) ** [
-            2,
-            3,
-            4,
-        ]
-    if "edges" in a:
-        arrays["bins"], arrays["cells"] = _core.merge_histograms(
-            (a["bins"], a["cells"]), (b["bins"], b["cells"])
-        )
-        arrays["edges"] = a["edges"]
-    return replace(
-        first,
-        segments=first.segments and labels,
-        parts=first.parts + second.parts,
-        skipped_rows=first.skipped_rows + second.skipped_rows,
-        is_disjoint=first.is_disjoint and second.is_disjoint,
-        ranges=ranges,
-        arrays=arrays,
-    )
+    return Resampled(first.resampled.count, first.resampled.replicates + second.resampled.replicates, sums)
 
 
-def _hull(first: ReturnRange, second: ReturnRange) -> ReturnRange:
-    return ReturnRange(min(first.low, second.low), max(first.high, second.high), is_firm=False)
-
-
-def _aligned(contents: Contents, places: dict[object, int]) -> dict[str, Floats]:
-    """Its arrays, with an empty line for each segment that only the other summary has."""
-    own, arrays = np.array([places[label] for label in contents.segments or [0]]), dict(contents.arrays)
-    for name in {"moments", "replicates", "power_sums"} & arrays.keys():
-        arrays[name] = np.zeros((len(places), *contents.arrays[name].shape[1:]))
-        arrays[name][own] = contents.arrays[name]
-    arrays["sketches"] = np.column_stack(
-        [own[arrays["sketches"][:, 0].astype(np.intp)], arrays["sketches"][:, 1:]]
-    )
-    return arrays
+def _scaled(power_sums: Array, share: Array) -> Array:
+    """In the whole, a part's influence values shrink by its share of the units."""
+    scaled = power_sums.copy()
+    for name, power in (("squares", 2), ("cubes", 3), ("fourths", 4)):
+        scaled[name] *= share**power
+    return scaled

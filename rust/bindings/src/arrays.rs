@@ -1,10 +1,8 @@
 //! Moving flat arrays between NumPy and the core.
 
-use bytemuck::Pod;
-use numpy::ndarray::IntoDimension;
 use numpy::{
-    Element, PyArray, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyReadonlyArrayDyn, PyUntypedArrayMethods,
+    Element, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn,
+    PyUntypedArrayMethods,
 };
 use offpolicy_core::scores::{Column, Matrix};
 use pyo3::prelude::*;
@@ -12,16 +10,6 @@ use pyo3::prelude::*;
 /// A C-contiguous array of any shape, read flat.
 pub type In<'py, T = f64> = PyReadonlyArrayDyn<'py, T>;
 pub type Out<'py, T = f64> = Bound<'py, PyArray1<T>>;
-
-/// Reads an array as records made of `f64` fields.
-pub fn records<'a, T: Pod>(array: &'a In) -> PyResult<&'a [T]> {
-    bytemuck::try_cast_slice(array.as_slice()?)
-        .map_err(|error| pyo3::exceptions::PyValueError::new_err(error.to_string()))
-}
-
-pub fn flat<'py, T: Pod>(py: Python<'py>, records: &[T]) -> Out<'py> {
-    PyArray1::from_slice(py, bytemuck::cast_slice(records))
-}
 
 /// A column that is read in place, also if it is strided.
 pub fn floats<'a>(array: &'a PyReadonlyArray1<f64>) -> PyResult<Column<'a>> {
@@ -54,26 +42,4 @@ pub fn filled<'py, T: Element, R, const N: usize>(
         fill(guards.each_mut().map(|guard| guard.as_slice_mut().expect("a new array is contiguous")))?;
     drop(guards);
     Ok((arrays, result))
-}
-
-pub fn shaped<T: Element, D: IntoDimension>(
-    py: Python<'_>,
-    shape: D,
-    values: impl IntoIterator<Item = T>,
-) -> Bound<'_, PyArray<T, D::Dim>> {
-    let array = PyArray::zeros(py, shape, false);
-    // SAFETY: nothing else refers to the new array.
-    let places = unsafe { array.as_slice_mut() }.expect("a new array is contiguous");
-    places.iter_mut().zip(values).for_each(|(place, value)| *place = value);
-    array
-}
-
-/// From records by segment and column to an array of shape (fields, segments, columns).
-pub fn layered<'py, T: Element + Copy, const N: usize>(
-    py: Python<'py>,
-    segments: usize,
-    records: &[[T; N]],
-) -> Bound<'py, PyArray3<T>> {
-    let layers = (0..N).flat_map(|field| records.iter().map(move |record| record[field]));
-    shaped(py, [N, segments, records.len() / segments], layers)
 }

@@ -1,23 +1,21 @@
-//! Guaranteed bounds, and the summaries that they are solved from.
+//! Guaranteed bounds and bands, and the evidence that they are solved from.
 
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
+use numpy::{PyArrayDyn, PyArrayMethods};
 use offpolicy_core::bounds::band::{self, Edge};
 use offpolicy_core::bounds::evidence::{self, Binned};
-use offpolicy_core::bounds::histogram::Histogram;
 use offpolicy_core::bounds::pooled::Pooled;
-use offpolicy_core::bounds::{Setting, band_statistics, key_points, named};
-use offpolicy_core::risk::sort;
-use offpolicy_core::summary::sketch;
+use offpolicy_core::bounds::{self, band_statistics, key_points, named};
 use pyo3::prelude::*;
 
-use crate::arrays::{In, Out, filled, flat, records};
+use crate::arrays::In;
+use crate::cdf::Cdf;
+use crate::histogram::Histogram;
 use crate::pool::run;
-use crate::risk::{Cdf, Named, statistic};
+use crate::statistic::{Statistic, unwrapped};
 
-type Pair<'py> = (Out<'py>, Out<'py>);
-
+/// As `risk.grounds.Setting` holds it.
 #[derive(FromPyObject)]
-struct Declared<'py> {
+pub struct Setting<'py> {
     range: (f64, f64),
     cap: Option<f64>,
     full_support: bool,
@@ -27,10 +25,10 @@ struct Declared<'py> {
     delta: f64,
 }
 
-impl Declared<'_> {
-    fn setting(&self) -> PyResult<Setting<'_>> {
+impl Setting<'_> {
+    fn borrowed(&self) -> PyResult<bounds::Setting<'_>> {
         let &Self { range, cap, full_support, shift, anytime, delta, .. } = self;
-        Ok(Setting {
+        Ok(bounds::Setting {
             range,
             cap,
             full_support,
@@ -42,52 +40,26 @@ impl Declared<'_> {
     }
 }
 
-fn read_histogram((bins, cells): &(In, In)) -> PyResult<Histogram> {
-    Ok(Histogram { bins: records(bins)?.to_vec(), cells: records(cells)?.to_vec() })
+#[pyclass(frozen, get_all, module = "offpolicy._core")]
+pub struct BandEdges {
+    worst: Py<Cdf>,
+    best: Py<Cdf>,
 }
 
-fn edges<'py>(py: Python<'py>, band: [Edge; 2]) -> (Pair<'py>, Pair<'py>) {
-    band.map(|edge| (PyArray1::from_vec(py, edge.values), PyArray1::from_vec(py, edge.masses))).into()
+impl BandEdges {
+    fn new(py: Python, [worst, best]: [Edge; 2]) -> PyResult<Self> {
+        Ok(Self {
+            worst: Py::new(py, Cdf::of_edge(py, worst)?)?,
+            best: Py::new(py, Cdf::of_edge(py, best)?)?,
+        })
+    }
 }
 
-#[pyfunction]
-pub fn histogram<'py>(
-    py: Python<'py>,
-    values: In,
-    weights: In,
-    edges: In,
-    cap: Option<f64>,
-    is_sorted: bool,
-) -> PyResult<Pair<'py>> {
-    let (values, weights, edges) = (values.as_slice()?, weights.as_slice()?, edges.as_slice()?);
-    let built = if is_sorted {
-        run(py, |workers| Histogram::build(workers, values, weights, &sort::bin_lengths(values, edges), cap))?
-    } else {
-        let build = |[grouped, their_weights]: [&mut [f64]; 2]| {
-            run(py, |workers| {
-                let lengths =
-                    sort::partition(workers, edges, [values, weights], [&mut *grouped, &mut *their_weights])?;
-                Histogram::build(workers, grouped, their_weights, &lengths, cap)
-            })
-        };
-        filled(py, values.len(), build)?.1
-    };
-    Ok((flat(py, &built.bins), flat(py, &built.cells)))
-}
-
-#[pyfunction]
-pub fn merge_histograms<'py>(py: Python<'py>, first: (In, In), second: (In, In)) -> PyResult<Pair<'py>> {
-    let merged = Histogram::merged(
-        [records(&first.0)?, records(&second.0)?],
-        [records(&first.1)?, records(&second.1)?],
-    );
-    Ok((flat(py, &merged.bins), PyArray1::from_vec(py, bytemuck::cast_vec(merged.cells))))
-}
+type Held<T = f64> = Py<PyArrayDyn<T>>;
 
 enum Kind {
     Binned(Binned),
-    /// Values, masses, sizes and edges; members; the largest size.
-    Pooled([Py<PyArrayDyn<f64>>; 4], Py<PyArrayDyn<u32>>, f64),
+    Pooled { returns: Held, masses: Held, members: Held<u32>, sizes: Held, largest_size: f64, edges: Held },
 }
 
 #[pyclass(frozen, module = "offpolicy._core")]
@@ -97,18 +69,14 @@ impl Evidence {
     fn with<T>(&self, py: Python, work: impl FnOnce(&dyn evidence::Evidence) -> PyResult<T>) -> PyResult<T> {
         match &self.0 {
             Kind::Binned(binned) => work(binned),
-            Kind::Pooled(columns, members, largest) => {
-                let ([values, masses, sizes, edges], members) =
-                    (columns.each_ref().map(|array| array.bind(py).readonly()), members.bind(py).readonly());
-                work(&Pooled::new(
-                    values.as_slice()?,
-                    masses.as_slice()?,
-                    members.as_slice()?,
-                    sizes.as_slice()?,
-                    *largest,
-                    edges.as_slice()?,
-                ))
-            }
+            Kind::Pooled { returns, masses, members, sizes, largest_size, edges } => work(&Pooled::new(
+                returns.bind(py).readonly().as_slice()?,
+                masses.bind(py).readonly().as_slice()?,
+                members.bind(py).readonly().as_slice()?,
+                sizes.bind(py).readonly().as_slice()?,
+                *largest_size,
+                edges.bind(py).readonly().as_slice()?,
+            )),
         }
     }
 }
@@ -116,24 +84,33 @@ impl Evidence {
 #[pymethods]
 impl Evidence {
     #[staticmethod]
-    fn binned(histogram: (In, In)) -> PyResult<Self> {
-        Ok(Self(Kind::Binned(Binned::new(&read_histogram(&histogram)?))))
+    fn binned(histogram: &Histogram) -> Self {
+        Self(Kind::Binned(Binned::new(&histogram.0)))
     }
 
     #[staticmethod]
-    fn pooled(columns: [Py<PyArrayDyn<f64>>; 4], members: Py<PyArrayDyn<u32>>, largest_size: f64) -> Self {
-        Self(Kind::Pooled(columns, members, largest_size))
+    fn pooled(
+        returns: Held,
+        masses: Held,
+        members: Held<u32>,
+        sizes: Held,
+        largest_size: f64,
+        edges: Held,
+    ) -> Self {
+        Self(Kind::Pooled { returns, masses, members, sizes, largest_size, edges })
     }
 
-    fn bounds(&self, py: Python, declared: Declared, statistics: Vec<Named>) -> PyResult<Vec<(f64, f64)>> {
-        let (setting, statistics) =
-            (declared.setting()?, statistics.into_iter().map(statistic).collect::<PyResult<Vec<_>>>()?);
+    fn bounds(&self, py: Python, setting: Setting, statistics: Vec<Statistic>) -> PyResult<Vec<(f64, f64)>> {
+        let (setting, statistics) = (setting.borrowed()?, unwrapped(statistics));
         self.with(py, |evidence| run(py, |workers| named::bounds(workers, evidence, &setting, &statistics)))
     }
 
-    fn band<'py>(&self, py: Python<'py>, declared: Declared) -> PyResult<(Pair<'py>, Pair<'py>)> {
-        let setting = declared.setting()?;
-        Ok(edges(py, self.with(py, |evidence| run(py, |workers| band::band(workers, evidence, &setting)))?))
+    fn band(&self, py: Python, setting: Setting) -> PyResult<BandEdges> {
+        let setting = setting.borrowed()?;
+        BandEdges::new(
+            py,
+            self.with(py, |evidence| run(py, |workers| band::band(workers, evidence, &setting)))?,
+        )
     }
 }
 
@@ -142,48 +119,30 @@ pub fn band_bounds(
     py: Python,
     worst: &Cdf,
     best: &Cdf,
-    named: Named,
+    statistic: Statistic,
     support: Option<In>,
 ) -> PyResult<(f64, f64)> {
-    let (statistic, support) = (statistic(named)?, support.as_ref().map(In::as_slice).transpose()?);
+    let support = support.as_ref().map(In::as_slice).transpose()?;
     worst.with(py, |worst| {
-        best.with(py, |best| Ok(band_statistics::bounds([worst, best], statistic, support)))
+        best.with(py, |best| Ok(band_statistics::bounds([worst, best], statistic.0, support)))
     })
 }
 
 #[pyfunction]
-pub fn key_point_band<'py>(
-    py: Python<'py>,
-    held_out: [In; 2],
-    kept: [In; 2],
-    range: (f64, f64),
+pub fn key_point_band(
+    py: Python,
+    held_out: &Cdf,
+    kept: &Cdf,
+    setting: Setting,
     keys: usize,
-    delta: f64,
     seed: u64,
-) -> PyResult<(Pair<'py>, Pair<'py>)> {
-    let (held_out, kept) =
-        ([held_out[0].as_slice()?, held_out[1].as_slice()?], [kept[0].as_slice()?, kept[1].as_slice()?]);
-    Ok(edges(py, run(py, |workers| key_points::band(workers, held_out, kept, range, keys, delta, seed))?))
-}
-
-#[pyfunction]
-pub fn merge_sketches<'py>(py: Python<'py>, entries: In) -> PyResult<Out<'py>> {
-    let mut entries = records(&entries)?.to_vec();
-    sketch::compact(&mut entries);
-    Ok(flat(py, &entries))
-}
-
-#[pyfunction]
-pub fn sketch_bounds<'py>(
-    py: Python<'py>,
-    entries: In,
-    deltas: In,
-    largest_weight: f64,
-    anytime: bool,
-) -> PyResult<Out<'py>> {
-    let (entries, deltas) = (records(&entries)?, deltas.as_slice()?);
-    Ok(PyArray1::from_vec(
-        py,
-        run(py, |workers| sketch::lower_bounds(workers, entries, deltas, largest_weight, anytime))?,
-    ))
+) -> PyResult<BandEdges> {
+    let Setting { range, delta, .. } = setting;
+    let edges = held_out.with(py, |held_out| {
+        kept.with(py, |kept| {
+            let [held_out, kept] = [held_out, kept].map(|part| [part.values, part.masses]);
+            run(py, |workers| key_points::band(workers, held_out, kept, range, keys, delta, seed))
+        })
+    })?;
+    BandEdges::new(py, edges)
 }

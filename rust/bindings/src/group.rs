@@ -28,7 +28,7 @@ pub fn group_rows<'py>(
     Ok(((!in_place).then_some(order), PyArray1::from_vec(py, offsets), PyArray1::from_vec(py, repeated)))
 }
 
-/// The same draws as `Plan.resample` makes with this seed, id and size.
+/// The same draws as `Program.resample` makes with this seed, id and size.
 #[pyfunction]
 pub fn draw_counts(py: Python<'_>, units: usize, size: u64, seed: u64, id: u64) -> PyResult<Out<'_, u32>> {
     let draws = Draws { seed: mix(seed, 0), units, size: Size::Exactly(size) };

@@ -1,49 +1,47 @@
-//! Arrays in, arrays out. The statistics live in `offpolicy-core`; `_core.pyi` describes each call.
+//! A file for each type that crosses between Python and `offpolicy-core`. They only convert;
+//! `_core.pyi` describes each call.
 
 mod arrays;
+mod bootstrap;
 mod bounds;
-mod diagnostics;
-mod expr;
-mod graph;
+mod cdf;
 mod group;
+mod histogram;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod ids;
-mod plan;
+mod inputs;
+mod moments;
+mod operations;
 mod pool;
-mod risk;
+mod program;
+mod returns;
+mod sketch;
+mod statistic;
+mod steps;
+mod tables;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::bounds::{
-        Evidence, band_bounds, histogram, key_point_band, merge_histograms, merge_sketches, sketch_bounds,
-    };
-    #[pymodule_export]
-    use crate::diagnostics::{assess, normality, verdicts};
-    #[pymodule_export]
-    use crate::expr::{Expr, constant, spread};
-    #[pymodule_export]
-    use crate::graph::Graph;
-    #[pymodule_export]
-    use crate::group::{draw_counts, group_rows, repeat_indices};
-    #[pymodule_export]
-    use crate::ids::{factorize, factorize_text, recode};
-    #[pymodule_export]
-    use crate::plan::{Plan, fit_steps, merge_steps, softmax};
-    #[pymodule_export]
-    use crate::pool::{get_threads, set_threads};
-    #[pymodule_export]
-    use crate::risk::{
-        Cdf, bca, bin_masses, bins_of, drift_deviations, equal_count_edges, normal_quantile, sort_pairs,
+    use crate::{
+        bootstrap::{Bca, Replicates, Size, normal_quantile},
+        bounds::{BandEdges, Evidence, band_bounds, key_point_band},
+        cdf::Cdf,
+        group::{draw_counts, group_rows, repeat_indices},
+        histogram::Histogram,
+        ids::{factorize, factorize_text, recode},
+        moments::{Estimates, Moments},
+        pool::{get_threads, set_threads},
+        program::{Program, softmax},
+        returns::{bin_masses, bins_of, drift_deviations, equal_count_edges, sort_pairs},
+        sketch::{Sketch, per_test},
+        statistic::Statistic,
+        steps::StepSums,
     };
 
-    #[pymodule_export]
-    const FEWEST_EFFECTIVE: f64 = offpolicy_core::summary::diagnostics::FEWEST_EFFECTIVE;
-    #[pymodule_export]
-    const MOST_CONCENTRATION: f64 = offpolicy_core::summary::diagnostics::MOST_CONCENTRATION;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

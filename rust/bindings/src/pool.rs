@@ -48,13 +48,16 @@ pub fn run<T: Send>(
     work: impl FnOnce(&Workers) -> offpolicy_core::Result<T> + Send,
 ) -> PyResult<T> {
     let pool = pool(None)?;
-    let raised = OnceLock::new();
-    let interrupted = || Python::attach(|py| py.check_signals()).map_err(|error| raised.set(error)).is_err();
+    let signalled = OnceLock::new();
+    let interrupted =
+        || Python::attach(|py| py.check_signals()).map_err(|error| signalled.set(error)).is_err();
     let result = py.detach(|| work(&Workers::new(&pool, &interrupted)));
-    match (raised.into_inner(), result) {
-        (Some(error), _) => Err(error),
-        (None, Ok(value)) => Ok(value),
-        (None, Err(error @ Error::Interrupted)) => Err(PyRuntimeError::new_err(error.to_string())),
-        (None, Err(Error::Invalid(message))) => Err(PyValueError::new_err(message)),
+    signalled.into_inner().map_or(result.map_err(raised), Err)
+}
+
+pub fn raised(error: Error) -> PyErr {
+    match error {
+        Error::Interrupted => PyRuntimeError::new_err(error.to_string()),
+        Error::Invalid(message) => PyValueError::new_err(message),
     }
 }

@@ -1,13 +1,14 @@
 //! Numbers with an unbounded exponent, so that long products of weights neither overflow nor vanish.
 
+use crate::record::record;
 use std::ops::{Add, Div, Mul};
 
+record! {
 /// `mantissa · 2^exponent`. Ordinary numbers keep the exponent 0, and cost little more than an `f64`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
 pub struct Wide {
     pub mantissa: f64,
     pub exponent: f64,
+}
 }
 
 const STEP: f64 = 256.0;

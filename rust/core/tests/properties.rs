@@ -1,10 +1,12 @@
 //! Seeded properties of the kernels, against plain loops.
 
+use std::sync::Arc;
+
 use offpolicy_core::bounds::betting::{Points, threshold};
 use offpolicy_core::resample::{Draws, Size, column_sums};
 use offpolicy_core::risk::sort::sort;
 use offpolicy_core::scores::{Batch, Column, Layout, Op, Plan, Term};
-use offpolicy_core::summary::moments::{Shape, summarize};
+use offpolicy_core::summary::moments::{Moments, Shape, summarize};
 use offpolicy_core::wide::Wide;
 use offpolicy_core::workers::Workers;
 use proptest::collection::vec;
@@ -15,7 +17,7 @@ fn close(a: f64, b: f64) -> bool {
     (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-18
 }
 
-fn weighted_moments(shape: &Shape, values: &[f64], weights: &[f64]) -> Vec<f64> {
+fn weighted_moments(shape: &Arc<Shape>, values: &[f64], weights: &[f64]) -> Moments {
     let terms = vec![Term { value: 0, weight: Some(1) }];
     let plan = Plan { ops: vec![Op::Column(0), Op::Column(1)], terms, sample_weight: None };
     let layout = Layout { rows: values.len(), ..Layout::default() };
@@ -36,14 +38,15 @@ proptest! {
     #[test]
     fn merged_moments_are_those_of_the_whole(rows in vec((-5.0..5.0, 0.01..9.0), 2..3000), cut in 0.0..1.0) {
         let (values, weights): (Vec<f64>, Vec<f64>) = rows.iter().copied().unzip();
-        let (shape, cut) = (Shape { terms: 1, ..Shape::default() }, 1 + (cut * (rows.len() - 1) as f64) as usize);
-        let mut line = weighted_moments(&shape, &values[cut..], &weights[cut..]);
-        shape.merge(&mut line, &weighted_moments(&shape, &values[..cut], &weights[..cut]));
+        let shape = Arc::new(Shape { terms: 1, ..Shape::default() });
+        let cut = 1 + (cut * (rows.len() - 1) as f64) as usize;
+        let mut moments = weighted_moments(&shape, &values[cut..], &weights[cut..]);
+        moments.merge(&weighted_moments(&shape, &values[..cut], &weights[..cut]));
         let total: f64 = weights.iter().sum();
         let mean = rows.iter().map(|(x, w)| x * w).sum::<f64>() / total;
         let variance = rows.iter().map(|(x, w)| (w * (x - mean) / total).powi(2)).sum();
-        let found = shape.view(&line).terms[0];
-        prop_assert!(close(found.weighted.mean, mean) && close(found.own.ee, variance));
+        let term = moments.terms[0][0];
+        prop_assert!(close(term.weighted.mean, mean) && close(term.products.ee, variance));
     }
 
     #[test]

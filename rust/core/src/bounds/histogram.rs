@@ -3,10 +3,10 @@
 //! A row is split between the two weight nodes around it. Before a test, each cell is split between
 //! its bin's extremes. Both keep the mean, so by Jensen's inequality they can only widen a bound.
 
-use bytemuck::{Pod, Zeroable};
 use itertools::Itertools;
 
 use super::grid::Grid;
+use crate::record::record;
 use crate::workers::Workers;
 use crate::{Result, lanes};
 
@@ -14,9 +14,8 @@ pub(super) const WEIGHTS: Grid = Grid { octave_bits: 3, least_exponent: -10 };
 /// Weights are clipped here, which the plain test survives.
 pub const LARGEST_WEIGHT: f64 = (1u64 << 40) as f64;
 
+record! {
 /// The rows of one bin that have weight. `least > greatest` if there are none.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
 pub struct Bin {
     pub least: f64,
     pub greatest: f64,
@@ -26,15 +25,16 @@ pub struct Bin {
     /// `Σw(G − mean)²`.
     pub spread: f64,
 }
+}
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+record! {
 pub struct Cell {
     pub bin: f64,
     pub weight: f64,
     pub count: f64,
     /// The mean return of what was counted here.
     pub mean: f64,
+}
 }
 
 /// Cells are ordered by bin, then weight.
@@ -138,17 +138,13 @@ impl Histogram {
     }
 
     /// The sum of two histograms with the same edges.
-    pub fn merged(bins: [&[Bin]; 2], cells: [&[Cell]; 2]) -> Self {
-        let joined = |(&bin, other): (&Bin, &Bin)| {
-            let mut bin = bin;
-            bin.merge(other);
-            bin
-        };
-        let mut merged = Vec::with_capacity(cells[0].len() + cells[1].len());
-        merged.extend(
-            cells[0].iter().merge_by(cells[1], |a, b| a.key() <= b.key()).copied().coalesce(Cell::join),
-        );
-        Self { bins: bins[0].iter().zip(bins[1]).map(joined).collect(), cells: merged }
+    pub fn merged(&self, other: &Self) -> Self {
+        let mut bins = self.bins.clone();
+        bins.iter_mut().zip(&other.bins).for_each(|(bin, other)| bin.merge(other));
+        let mut cells = Vec::with_capacity(self.cells.len() + other.cells.len());
+        let in_order = self.cells.iter().merge_by(&other.cells, |a, b| a.key() <= b.key());
+        cells.extend(in_order.copied().coalesce(Cell::join));
+        Self { bins, cells }
     }
 
     /// Joins neighbours into bins of at most about `1/parts` of the span and of the rows.

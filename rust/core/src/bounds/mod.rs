@@ -38,6 +38,11 @@ impl Setting<'_> {
 
     /// The log-wealth at which each test rejects, if all together may err with probability `delta`.
     pub fn threshold(&self, delta: f64, units: f64) -> f64 {
-        betting::threshold(if self.cap.is_some() { delta / 2.0 } else { delta }, units, self.anytime)
+        betting::threshold(per_test(delta, self.cap.is_some()), units, self.anytime)
     }
+}
+
+/// The error rate of each test behind one end of a bound. A cap adds a second test.
+pub fn per_test(delta: f64, has_cap: bool) -> f64 {
+    if has_cap { delta / 2.0 } else { delta }
 }

@@ -7,7 +7,7 @@ pub fn normal_quantile(probability: f64) -> f64 {
 }
 
 /// From the power sums of the influence values, in place of a quadratic jackknife.
-pub fn acceleration([squares, cubes, _]: [f64; 3]) -> f64 {
+pub fn acceleration(squares: f64, cubes: f64) -> f64 {
     cubes / (6.0 * squares.powf(1.5))
 }
 

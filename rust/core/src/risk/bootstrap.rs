@@ -7,7 +7,7 @@ use super::{Cdf, Statistic};
 use crate::cache::fetch;
 use crate::lanes::Lanes;
 use crate::resample::{Draws, Picks, Size, TILE, groups, tile_sums};
-use crate::summary::influence::powers;
+use crate::summary::influence::{PowerSums, powers};
 use crate::workers::Workers;
 use crate::{Result, vectorised};
 
@@ -217,6 +217,6 @@ pub fn influence(cdf: Cdf, units: Membership, statistic: Statistic) -> Vec<f64> 
     totals
 }
 
-pub fn power_sums(cdf: Cdf, units: Membership, statistic: Statistic) -> [f64; 3] {
+pub fn power_sums(cdf: Cdf, units: Membership, statistic: Statistic) -> PowerSums {
     powers(&influence(cdf, units, statistic))
 }

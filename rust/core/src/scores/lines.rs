@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::Matrix;
 use crate::lanes::{short_dot, short_sum};
-use crate::vectorised;
+use crate::workers::Workers;
+use crate::{Result, vectorised};
 
 /// Runs `$body` with `$width` as a constant where it is small, so that each line's loop unrolls.
 macro_rules! unrolled {
@@ -56,8 +57,18 @@ pub fn picks(matrix: Matrix, rows: Range<usize>, indices: &[f64], out: &mut [f64
 }
 }
 
-/// Turns a line of scores into probabilities: NaN unless its greatest score is finite.
-pub fn softmax(scores: &[f64], temperature: f64, out: &mut [f64]) {
+/// Turns each line of scores into probabilities: NaN unless its greatest score is finite.
+pub fn softmax(workers: &Workers, scores: Matrix, temperature: f64, out: &mut [f64]) -> Result<()> {
+    let (width, chunk) = (scores.width, scores.width << 12);
+    workers.map(5 * out.len(), scores.values.chunks(chunk).zip(out.chunks_mut(chunk)), |(scores, out)| {
+        let lines = scores.chunks(width).zip(out.chunks_mut(width));
+        lines.for_each(|(line, out)| softmax_of_line(line, temperature, out));
+        Ok(())
+    })?;
+    Ok(())
+}
+
+fn softmax_of_line(scores: &[f64], temperature: f64, out: &mut [f64]) {
     let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     out.iter_mut().zip(scores).for_each(|(out, score)| *out = ((score - best) / temperature).exp());
     let total = short_sum(out);

@@ -16,5 +16,5 @@ pub use batch::{Batch, Column, Layout, Matrix};
 pub use block::{Block, Units};
 pub use lines::softmax;
 pub use operations::{Binary, Unary};
-pub use plan::{Op, Plan, Term};
+pub use plan::{Instruction, Op, Plan, Term};
 pub use scan::{fold, fold_chunks, unit_columns, values};

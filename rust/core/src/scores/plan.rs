@@ -1,6 +1,21 @@
 //! What to compute for each row and episode. Operands are indices of earlier operations.
 
 use super::{Binary, Unary};
+use crate::{Error, Result};
+
+/// An operation as Python writes it down.
+pub struct Instruction<'a> {
+    pub name: &'a str,
+    pub operands: &'a [usize],
+    pub number: f64,
+}
+
+impl Instruction<'_> {
+    /// 0 past the last operand.
+    pub fn operand(&self, place: usize) -> usize {
+        self.operands.get(place).copied().unwrap_or(0)
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
@@ -46,6 +61,34 @@ pub enum Op {
         weight: usize,
         table: usize,
     },
+}
+
+impl Op {
+    pub fn new(instruction: &Instruction) -> Result<Self> {
+        let [a, b, c] = [0, 1, 2].map(|place| instruction.operand(place));
+        let number = instruction.number;
+        Ok(match instruction.name {
+            "column" => Self::Column(a),
+            "constant" => Self::Constant(number),
+            "segment_constant" => Self::SegmentConstant(a),
+            "pick" => Self::Pick { matrix: a, index: b },
+            "dot" => Self::Dot(a, b),
+            "mass" => Self::Mass(a),
+            "ones" => Self::Ones { per_row: number != 0.0 },
+            "running_product" => Self::RunningProduct(a),
+            "previous" => Self::Previous { of: a, first: number },
+            "next" => Self::Next(a),
+            "total" => Self::Total(a),
+            "at" => Self::At { of: a, step: number as usize, hold: false },
+            "held_at" => Self::At { of: a, step: number as usize, hold: true },
+            "step_score" => Self::StepScore { value: a, weight: b, table: c },
+            name => match (Binary::named(name), Unary::named(name)) {
+                (Some(op), _) => Self::Binary(op, a, b),
+                (_, Some(op)) => Self::Unary(op, a),
+                _ => return Err(Error::Invalid(format!("unknown operation {name:?}"))),
+            },
+        })
+    }
 }
 
 /// The mean over episodes of `value`, weighted by `weight`.

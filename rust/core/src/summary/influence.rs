@@ -3,53 +3,66 @@
 use super::formula::Formula;
 use super::moments::Moments;
 use crate::Result;
+use crate::lanes::{self, Lanes};
+use crate::record::record;
 use crate::scores::{self, Batch, Block, Plan};
 use crate::workers::Workers;
 
-/// `Σψ²`, `Σψ³` and `Σψ⁴` by segment and formula. `whole` describes each segment in the whole log.
+record! {
+/// `Σψ²`, `Σψ³` and `Σψ⁴`.
+pub struct PowerSums {
+    pub squares: f64,
+    pub cubes: f64,
+    pub fourths: f64,
+}
+}
+
+impl PowerSums {
+    pub fn add(&mut self, other: Self) {
+        self.squares += other.squares;
+        self.cubes += other.cubes;
+        self.fourths += other.fourths;
+    }
+}
+
+/// By segment and formula. `whole` describes each segment in the whole log.
 pub fn power_sums(
     workers: &Workers,
     plan: &Plan,
     batch: &Batch,
-    formulas: &[&Formula],
-    whole: &[Moments],
-) -> Result<Vec<[f64; 3]>> {
-    let gradients: Vec<_> =
-        whole.iter().flat_map(|moments| formulas.iter().map(|f| f.linearise(moments).1)).collect();
-    let empty = || vec![[0.0; 3]; gradients.len()];
-    let add = |(sums, influence): &mut (Vec<[f64; 3]>, Vec<f64>), block: &Block| {
-        for (cell, formula) in (block.segment * formulas.len()..).zip(formulas) {
+    formulas: &[Formula],
+    whole: &Moments,
+) -> Result<Vec<PowerSums>> {
+    let gradients_in = |sums| formulas.iter().map(move |formula| formula.linearise(sums).1);
+    let gradients: Vec<_> = whole.segments().flat_map(gradients_in).collect();
+    let empty = || vec![PowerSums::default(); gradients.len()];
+    let add = |(sums, influence): &mut (Vec<PowerSums>, Vec<f64>), block: &Block| {
+        for (place, formula) in (block.segment * formulas.len()..).zip(formulas) {
             influence.clear();
             influence.resize(block.units(), 0.0);
-            for (&term, slope) in formula.terms.iter().zip(&gradients[cell]) {
-                let (units, weighted) = (block.term(term), whole[block.segment].terms[term].weighted);
+            for (&term, slope) in formula.terms.iter().zip(&gradients[place]) {
+                let units = block.term(term);
+                let weighted = whole.terms[block.segment][term].weighted;
                 let scale = slope * weighted.scale(units.exponent);
                 for ((total, x), w) in influence.iter_mut().zip(units.values).zip(units.weights) {
                     *total += scale * w * (x - weighted.mean);
                 }
             }
-            accumulate(&mut sums[cell], powers(influence));
+            sums[place].add(powers(influence));
         }
     };
     let mut all = empty();
-    let merge =
-        |(sums, _): (Vec<[f64; 3]>, _)| all.iter_mut().zip(sums).for_each(|(all, own)| accumulate(all, own));
+    let merge = |(sums, _): (Vec<_>, _)| all.iter_mut().zip(sums).for_each(|(all, part)| all.add(part));
     scores::fold(workers, plan, batch, || (empty(), Vec::new()), add, merge)?;
     Ok(all)
 }
 
-fn accumulate(total: &mut [f64; 3], part: [f64; 3]) {
-    total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
-}
-
 crate::vectorised! {
-/// `Σx²`, `Σx³` and `Σx⁴`.
-pub fn powers(values: &[f64]) -> [f64; 3] {
-    use crate::lanes::{Lanes, fold};
-    let sums = fold([values], [0.0], [Lanes::ZERO; 3], #[inline(always)] |[two, three, four], [x]| {
+pub fn powers(values: &[f64]) -> PowerSums {
+    let [squares, cubes, fourths] = lanes::fold([values], [0.0], [Lanes::ZERO; 3], #[inline(always)] |[two, three, four], [x]| {
         let square = x * x;
         [two + square, three + square * x, four + square * square]
     });
-    sums.map(Lanes::sum)
+    PowerSums { squares: squares.sum(), cubes: cubes.sum(), fourths: fourths.sum() }
 }
 }

@@ -1,21 +1,24 @@
 //! Units to summaries: sums that merge, and the estimates that follow from them.
 
-pub mod diagnostics;
+pub mod by_segment;
 pub mod formula;
+pub mod greatest;
 pub mod influence;
 pub mod moments;
+pub mod products;
 pub mod replicates;
 pub mod sketch;
 pub mod steps;
 
+use crate::record::record;
 use crate::wide::Wide;
 
+record! {
 /// A weighted mean that merges without overflow or cancellation.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
 pub struct WeightedMean {
     pub total: Wide,
     pub mean: f64,
+}
 }
 
 impl WeightedMean {

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::bounds::betting::{Points, threshold};
 use crate::bounds::grid::Grid;
 use crate::lanes::Lanes;
+use crate::record::record;
 use crate::scores::{self, Batch, Block, Plan};
 use crate::workers::Workers;
 
@@ -17,8 +18,19 @@ const VALUES: Grid = Grid { octave_bits: 8, least_exponent: -24 };
 /// Callers scale weights so that their cap is 1, which is a node.
 const WEIGHTS: Grid = Grid { octave_bits: 3, least_exponent: -24 };
 
-/// Segment, term, value, weight and count.
-pub type Entry = [f64; 5];
+record! {
+/// How many of a term's units in a segment lie at one point of the grid.
+pub struct Entry {
+    pub segment: f64,
+    pub term: f64,
+    pub value: f64,
+    pub weight: f64,
+    pub count: f64,
+}
+}
+
+/// Entries in order, with one for each point.
+pub struct Sketch(Vec<Entry>);
 
 /// By the value's and the weight's node below: the counts at that square's four corners.
 type Squares = FxHashMap<u64, [f64; 4]>;
@@ -40,8 +52,8 @@ fn add_counts(squares: &mut Squares, square: u64, counts: [f64; 4]) {
     *corners = (Lanes(*corners) + Lanes(counts)).0;
 }
 
-/// Compact entries for the terms, whose values must not be negative, in the segments that are `wanted`.
-pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -> Result<Vec<Entry>> {
+/// For the terms, whose values must not be negative, in the segments that are `wanted`.
+pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -> Result<Sketch> {
     let terms = plan.terms.len();
     let segments: Vec<_> = wanted.chunks(terms).map(|terms| terms.contains(&true)).collect();
     let batch = &Batch { wanted: Some(&segments), ..batch.clone() };
@@ -80,44 +92,57 @@ pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -
         cells.sort_unstable_by_key(|cell| cell.0);
         let entry = |cell: &[(u64, f64)]| {
             let (value, weight) = (VALUES.point((cell[0].0 >> 32) as u32), WEIGHTS.point(cell[0].0 as u32));
-            [segment, term, value, weight, cell.iter().map(|part| part.1).sum()]
+            Entry { segment, term, value, weight, count: cell.iter().map(|part| part.1).sum() }
         };
         Ok(cells.chunk_by(|a, b| a.0 == b.0).map(entry).collect::<Vec<_>>())
     })?;
-    Ok(found.concat())
+    Ok(Sketch(found.concat()))
 }
 
-/// Sorts entries by segment and term, and adds up those of one cell.
-pub fn compact(entries: &mut Vec<Entry>) {
-    entries.sort_by_key(|entry| [0, 1, 2, 3].map(|field| entry[field].to_bits()));
-    entries.dedup_by(|next, kept| {
-        let same = next[..4] == kept[..4];
-        kept[4] += if same { next[4] } else { 0.0 };
-        same
-    });
-}
+impl Sketch {
+    /// Sorts the entries, and adds up those of one point.
+    pub fn new(mut entries: Vec<Entry>) -> Self {
+        let point = |entry: &Entry| [entry.segment, entry.term, entry.value, entry.weight].map(f64::to_bits);
+        entries.sort_by_key(point);
+        entries.dedup_by(|next, kept| {
+            let is_same = point(next) == point(kept);
+            if is_same {
+                kept.count += next.count;
+            }
+            is_same
+        });
+        Self(entries)
+    }
 
-/// A lower bound on each term's mean in each segment, from compact entries; 0 where there are none.
-/// `deltas` holds each term's error rate, and `largest_weight` caps every unit's weight.
-pub fn lower_bounds(
-    workers: &Workers,
-    entries: &[Entry],
-    deltas: &[f64],
-    largest_weight: f64,
-    anytime: bool,
-) -> Result<Vec<f64>> {
-    let found = workers.map(100 * entries.len(), entries.chunk_by(|a, b| a[..2] == b[..2]), |entries| {
-        let (segment, term) = (entries[0][0] as usize, entries[0][1] as usize);
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
+    /// A lower bound on each term's mean, segment by segment; 0 where it is not `wanted` or has no entries.
+    /// `deltas` holds each term's error rate, and `largest_weight` caps every unit's weight.
+    pub fn lower_bounds(
+        &self,
+        workers: &Workers,
+        wanted: &[bool],
+        deltas: &[f64],
+        largest_weight: f64,
+        anytime: bool,
+    ) -> Result<Vec<f64>> {
+        let place = |entry: &Entry| entry.segment as usize * deltas.len() + entry.term as usize;
+        let terms = self.0.chunk_by(|a, b| place(a) == place(b));
+        let terms: Vec<_> = terms.filter(|entries| wanted.get(place(&entries[0])) == Some(&true)).collect();
         // Splitting may have moved a weight up to the node above its cap.
         let (node, share) = WEIGHTS.locate(largest_weight.min(1e100));
-        let mut points = Points::new(WEIGHTS.point(node + u32::from(share > 0.0)));
-        entries.iter().for_each(|&[.., value, weight, count]| points.push(value * weight, weight, count));
-        Ok((
-            segment * deltas.len() + term,
-            points.lower_bound(threshold(deltas[term], points.units(), anytime)),
-        ))
-    })?;
-    let mut bounds = vec![0.0; found.last().map_or(0, |(place, _)| place + 1)];
-    found.into_iter().for_each(|(place, bound)| bounds[place] = bound);
-    Ok(bounds)
+        let cap = WEIGHTS.point(node + u32::from(share > 0.0));
+        let solved = workers.map(100 * self.0.len(), &terms, |entries| {
+            let mut points = Points::new(cap);
+            entries
+                .iter()
+                .for_each(|entry| points.push(entry.value * entry.weight, entry.weight, entry.count));
+            Ok(points.lower_bound(threshold(deltas[entries[0].term as usize], points.units(), anytime)))
+        })?;
+        let mut bounds = vec![0.0; wanted.len()];
+        terms.iter().zip(solved).for_each(|(entries, bound)| bounds[place(&entries[0])] = bound);
+        Ok(bounds)
+    }
 }

@@ -4,25 +4,23 @@
 //! episode that has ended. A first pass finds each `θₜ` and `Dₜ`. With them an episode has a [`score`]
 //! whose plain mean is the estimate and whose spread is its influence.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::WeightedMean;
 use crate::Result;
+use crate::record::record;
 use crate::scores::{self, Batch, Block, Plan};
 use crate::wide::Wide;
 use crate::workers::Workers;
 
+record! {
 /// One step's sums. The line after the longest episode's last step holds the episode count in `live`.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
 pub struct StepSums {
     live: WeightedMean,
     /// The last weights of the episodes that end just before this step.
     ended: Wide,
 }
+}
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
+record! {
 pub struct StepFit {
     /// `θₜ`; in the last line, the estimate.
     mean: f64,
@@ -30,6 +28,7 @@ pub struct StepFit {
     scale: Wide,
     /// The sum of `mean · scale` from this step on.
     tail: Wide,
+}
 }
 
 pub fn merge(into: &mut [StepSums], from: &[StepSums]) {

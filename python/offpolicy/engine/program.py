@@ -1,0 +1,94 @@
+"""A finished plan, which runs on one batch at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._cached import cached_property
+from .._types import Array, Floats
+from ..sources import Batch, Field
+from .expr import STEP, Expr
+from .inputs import Input
+from .layout import Layout
+from .shape import Operation, Shape
+
+
+class Term(NamedTuple):
+    """The mean of one node, weighted by another."""
+
+    value: int
+    weight: int | None
+
+
+class Checked(NamedTuple):
+    """An expression made by `Expr.checked`, its node, and that node's place among the extremes."""
+
+    expr: Expr
+    node: int
+    extremes: int
+
+
+class Inputs(NamedTuple):
+    """One batch, as the core reads it."""
+
+    columns: list[Array]
+    matrices: list[Floats]
+    layout: Layout
+
+
+@dataclass(eq=False)
+class Program:
+    operations: list[Operation]
+    terms: list[Term]
+    #: The node that says how many episodes each one stands for.
+    sample_weight: int | None
+    shape: Shape
+    columns: list[Input]
+    matrices: list[Input]
+    checks: list[Checked]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def core(self) -> _core.Program:
+        return _core.Program(self.operations, self.terms, self.sample_weight)
+
+    @property
+    def fields(self) -> list[Field]:
+        return [field for source in (*self.columns, *self.matrices) for field in source.fields]
+
+    def inputs(self, batch: Batch, layout: Layout) -> Inputs:
+        return Inputs([load(batch) for load in self.columns], [load(batch) for load in self.matrices], layout)
+
+    def summarize(self, batch: Batch, layout: Layout) -> _core.Moments:
+        """The batch's sums. The same pass checks its rows."""
+        moments = self.core.summarize(self.inputs(batch, layout), self.shape)
+        for checked in self.checks:
+            least, greatest = moments.range(checked.extremes)
+            if least < checked.expr.data.low or greatest > checked.expr.data.high:
+                self._refuse(checked, batch, layout._replace(segments=None))
+        return moments
+
+    def values(self, node: int, level: int, batch: Batch, layout: Layout, exponent: float = 0.0) -> Floats:
+        """A node's values, unchecked, in the layout's order and in units of `2**exponent`."""
+        operation = self.operations[node]
+        if operation.name == "column" and layout.order is None:
+            return np.ascontiguousarray(self.columns[operation.operands[0]](batch), np.float64)
+        length = layout.rows if level == STEP else layout.episode_count
+        return self.core.values(self.inputs(batch, layout), node, length, exponent)
+
+    def _refuse(self, checked: Checked, batch: Batch, layout: Layout) -> None:
+        check = checked.expr.data
+        values = self.values(checked.node, checked.expr.level, batch, layout)
+        places = np.flatnonzero(~((values >= check.low) & (values <= check.high)))
+        rows = layout.stored(places) if checked.expr.level == STEP else layout.first_rows()[places]
+        shown = None
+        if check.derived or not isinstance(check.what, Field):
+            shown = np.zeros(batch.rows)
+            shown[rows] = values[places]
+        raise batch.refusal(np.unique(rows), check.what, check.problem, shown)

@@ -1,0 +1,49 @@
+"""What an estimator makes of one log."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from .._types import Floats
+from ..engine.expr import Expr
+
+
+class WeightedReturn(NamedTuple):
+    """For each episode, a weight and a return whose product has the policy's value as its mean."""
+
+    weight: Expr
+    returns: Expr
+    #: Whether the weights are true likelihood ratios, on which a guarantee can rest.
+    is_exact: bool
+    #: How far below 0 the weight can be.
+    floor: float = 0.0
+    #: Whether they are the products of the policy's ratios, and not an estimator's own.
+    is_policys_own: bool = False
+
+
+class Predicted(NamedTuple):
+    """A reward model's output for each step."""
+
+    #: At the logged action.
+    logged: Expr
+    #: Its mean under the target.
+    expected: Expr
+
+
+class Fit(NamedTuple):
+    """One estimator on one log. A wrapper changes the parts it must, with `_replace`, and keeps the rest."""
+
+    formula: Expr
+    #: What its diagnostics and wide intervals rest on.
+    weighted_return: WeightedReturn
+    #: The source of a bias that its normal and bootstrap intervals leave out.
+    bias: str | None = None
+    #: Picked from the data, by segment.
+    choices: Mapping[str, Floats] = MappingProxyType({})
+    predicted: Predicted | None = None
+    #: If not, poor weights do not rule out its normal interval.
+    uses_weights: bool = True
+    #: Whether the formula rests on an earlier pass, so that the log's parts cannot be summarised apart.
+    needs_whole_log: bool = False

@@ -1,0 +1,217 @@
+"""Turning policies and estimators into a request, and into the one pass that answers it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.expr import Expr
+from ..errors import InputError
+from ..estimators import Estimator, Scores
+from ..estimators.base import fitted
+from ..estimators.fit import Fit, WeightedReturn
+from ..estimators.scores import EXACT_STEPS
+from ..estimators.target import Target
+from ..log import Log, Reward
+from ..policies import as_policy
+from ..reader import Reader
+from .arithmetic import Bound, Difference, Overlap, Quotient, Relative, RelativeDifference, Tested
+from .ranges import declared_range
+from .request import Quantity, Request, Weighting
+
+#: The largest weights kept, for their share and their tail index.
+KEPT_WEIGHTS = 100
+
+
+class Reweighted(NamedTuple):
+    """The expressions behind a `Weighting`, for later passes."""
+
+    scores: Scores
+    weighted_return: WeightedReturn
+
+
+class RewardValue(NamedTuple):
+    """One estimator's value of one reward under one policy."""
+
+    fit: Fit
+    weighting: int
+
+
+class MetricValue(NamedTuple):
+    """The value of a metric's reward, or of its numerator and denominator."""
+
+    rewards: list[RewardValue]
+
+    @property
+    def is_ratio(self) -> bool:
+        return len(self.rewards) > 1
+
+    @property
+    def weightings(self) -> list[int]:
+        return [reward.weighting for reward in self.rewards]
+
+    @property
+    def formula(self) -> Expr:
+        if not self.is_ratio:
+            return self.rewards[0].fit.formula
+        numerator, denominator = self.rewards
+        return numerator.fit.formula / denominator.fit.formula
+
+    @property
+    def bound(self) -> Bound:
+        if not self.is_ratio:
+            return Tested(self.rewards[0].weighting)
+        return Quotient(*map(Tested, self.weightings))
+
+
+class Draft:
+    """A request while quantities are added to it. `sample.read_sample` finishes it."""
+
+    def __init__(
+        self,
+        log: Log,
+        policies: Mapping[Any, Any],
+        *,
+        max_weight: float | None = None,
+        by: Any = None,
+        rng: Any = None,
+    ) -> None:
+        if not isinstance(log, Log):
+            raise InputError(
+                f"Expected a Log, not {type(log).__name__}: use Log(data, reward=…, propensity=…)."
+            )
+        if not policies:
+            raise InputError("Give at least one policy.")
+        log.refresh()
+        bound_policies = {name: as_policy(log, policy) for name, policy in policies.items()}
+        # For skipping bad rows, only what a policy reads matters, so any column stands in for the propensity.
+        inputs = (policy.ratio(log, lambda: log.checked_inputs[0]) for policy in bound_policies.values())
+        self.reader = Reader(log, rng, inputs=inputs, by=by)
+        self.targets = {
+            name: Target(self.reader, policy, max_weight, name=name)
+            for name, policy in bound_policies.items()
+        }
+        self.plan = self.reader.plan(tail_length=KEPT_WEIGHTS if self.reader.segments is None else 1)
+        # Checks run in this order, and a fault in the log explains faults in what follows from it.
+        for values in log.checked_inputs:
+            self.plan.node(values)
+        self.quantities: list[Quantity] = []
+        self.weightings: list[Weighting] = []
+        self.reweighted: list[Reweighted] = []
+        self.needs_whole_log = False
+        self._compares = False
+        self._scores: dict[tuple[Any, Reward], Scores] = {}
+        self._weighting_places: dict[Any, int] = {}
+
+    def scores(self, policy: Any, reward: Reward) -> Scores:
+        if (policy, reward) not in self._scores:
+            self._scores[policy, reward] = Scores(self.targets[policy], reward)
+        return self._scores[policy, reward]
+
+    def value(self, estimator: Estimator, policy: Any, metric: str, key: dict[str, Any]) -> MetricValue:
+        """Fits the estimator for the policy of this name."""
+        values = []
+        for reward in self.reader.log.metrics[metric]:
+            s = self.scores(policy, reward)
+            fit = fitted(estimator, s)
+            self.needs_whole_log |= fit.needs_whole_log
+            values.append(RewardValue(fit, self._weighting(s, fit.weighted_return, key)))
+        return MetricValue(values)
+
+    def add_value(self, key: dict[str, Any], value: MetricValue) -> None:
+        self._add(key, value, value.formula, value.weightings, value.bound, is_value=not value.is_ratio)
+
+    def add_lift(
+        self, key: dict[str, Any], value: MetricValue, baseline: MetricValue, relative: bool
+    ) -> None:
+        lift = value.formula - baseline.formula
+        if relative:
+            # Over the baseline's size, so that better is positive also for negative rewards.
+            lift = lift / abs(baseline.formula)
+        bound = self._lift_bound(value, baseline, relative)
+        self._add(key, value, lift, value.weightings + baseline.weightings, bound, is_value=False)
+        self._compares = True
+
+    def request(self) -> Request:
+        log = self.reader.log
+        is_pooled = bool(log.structure.cluster) or log.sample_weight is not None
+        return Request(self.quantities, self.weightings, self._compares, is_pooled, log.max_cluster_size)
+
+    def _lift_bound(self, value: MetricValue, baseline: MetricValue, relative: bool) -> Bound:
+        if value.is_ratio:
+            return (RelativeDifference if relative else Difference)(value.bound, baseline.bound)
+        sides = value.weightings + baseline.weightings
+        lift: Bound = Tested(*sides)
+        if all(self.weightings[side].cap is not None for side in sides):
+            # Only the values' own tests can use the caps, and only the paired one their correlation.
+            lift = Overlap(lift, Difference(value.bound, baseline.bound))
+        return Relative(lift, baseline.bound) if relative else lift
+
+    def _add(
+        self,
+        key: dict[str, Any],
+        value: MetricValue,
+        formula: Expr,
+        weightings: list[int],
+        bound: Bound,
+        is_value: bool,
+    ) -> None:
+        fit = value.rewards[0].fit
+        tuned = {
+            name: picks.tolist() for reward in value.rewards for name, picks in reward.fit.choices.items()
+        }
+        self.quantities.append(
+            Quantity(
+                key,
+                self.plan.formula(formula),
+                weightings,
+                bound,
+                fit.bias,
+                fit.uses_weights,
+                is_value,
+                tuned,
+            )
+        )
+
+    def _weighting(self, s: Scores, weighted: WeightedReturn, key: dict[str, Any]) -> int:
+        """Estimators with the same weights and returns share their diagnostics."""
+        identity = (
+            self.plan.node(weighted.weight),
+            self.plan.node(weighted.returns),
+            weighted.is_exact,
+            s.target,
+        )
+        if identity not in self._weighting_places:
+            self._weighting_places[identity] = len(self.weightings)
+            self.weightings.append(self._new_weighting(s, weighted, key))
+            self.reweighted.append(Reweighted(s, weighted))
+        return self._weighting_places[identity]
+
+    def _new_weighting(self, s: Scores, weighted: WeightedReturn, key: dict[str, Any]) -> Weighting:
+        plan = self.plan
+        steps = []
+        if weighted.is_policys_own:
+            key = {name: label for name, label in key.items() if name != "estimator"}
+            steps = _steps_to_show(self.reader.longest) if s.is_episodic else []
+        size = abs(weighted.weight) if weighted.floor else weighted.weight
+        return Weighting(
+            key=key,
+            mean_weight=plan.term(s.mean(weighted.weight)),
+            mean_return=plan.term(s.mean(weighted.returns, size)),
+            return_extremes=plan.extremes(weighted.returns),
+            weight_tail=plan.tail(weighted.weight),
+            step_terms={step: plan.term(s.mean(1.0, s.at(s.step_weight, step, hold=True))) for step in steps},
+            cap=s.target.cap if weighted.is_policys_own else None,
+            is_exact=weighted.is_exact,
+            is_estimated=s.target.is_estimated,
+            floor=weighted.floor,
+            declared_range=declared_range(s.log, s.metric),
+        )
+
+
+def _steps_to_show(longest: int) -> list[int]:
+    if longest <= EXACT_STEPS:
+        return list(range(longest))
+    return sorted({int(step) - 1 for step in np.geomspace(1, longest, EXACT_STEPS // 2).round()})

@@ -1,0 +1,68 @@
+"""What a call asks for, as plain data that a saved summary can carry.
+
+Its integers are places among the sums of the call's `Moments`, or among its own lists.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .._types import Range
+from ..engine.shape import Formula
+from ..storage import stored
+from .arithmetic import Bound
+
+
+@stored
+class Weighting(NamedTuple):
+    """One set of weights with its returns: where its sums lie, and what was declared about it."""
+
+    key: dict[str, Any]
+    #: The term that is the plain mean of the weights.
+    mean_weight: int
+    #: The term that is the weighted mean of the returns.
+    mean_return: int
+    return_extremes: int
+    weight_tail: int
+    #: By step, a term that is weighted by the weights up to that step.
+    step_terms: dict[int, int]
+    cap: float | None
+    is_exact: bool
+    is_estimated: bool
+    #: How far below 0 a weight can be.
+    floor: float
+    declared_range: Range | None
+
+
+@stored
+class Quantity(NamedTuple):
+    """A number to estimate in each segment: a policy's value, a ratio of two, or a lift."""
+
+    key: dict[str, Any]
+    formula: Formula
+    #: The weightings that it rests on. The first is the target's.
+    weightings: list[int]
+    #: How its betting interval is put together.
+    bound: Bound
+    bias: str | None
+    uses_weights: bool
+    #: Whether it is a policy's value, and so must lie within the range of returns.
+    is_value: bool
+    #: What was picked from the data, by segment.
+    tuned: dict[str, list[float]]
+
+
+@stored
+class Request(NamedTuple):
+    quantities: list[Quantity]
+    weightings: list[Weighting]
+    #: Whether its quantities are lifts.
+    compares: bool
+    #: Whether units are clusters or carry sample weights.
+    is_pooled: bool
+    #: The most episodes, or sample weight, that a unit is declared to hold.
+    largest_unit: float | None
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [quantity.formula for quantity in self.quantities]

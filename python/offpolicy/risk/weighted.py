@@ -1,0 +1,140 @@
+"""One policy's weighted returns, read from the log a batch at a time."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._cached import cached_property
+from .._types import Floats
+from ..engine.layout import Layout
+from ..engine.plan import checker, values
+from ..errors import InputError, within_limit
+from ..estimators import SNIPW
+from ..inference.diagnostics import NO_OVERLAP
+from ..inference.draft import Draft
+from ..inference.sample import read_sample
+from ..log import HoldsClosures, Log
+from ..sources import Batch
+from ..sources.source import Merge, T
+from .episodes import Episodes
+from .grounds import Grounds
+
+MOST_IN_MEMORY = 2**28
+
+
+def declared_support(support: Any) -> Floats | None:
+    if support is None:
+        return None
+    try:
+        points = np.unique(np.array(list(support), np.float64))
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if len(points) < 2 or not np.isfinite(points).all():
+        raise InputError("support must list at least two finite returns.")
+    return points
+
+
+class WeightedEpisodes(HoldsClosures):
+    """The first pass, which checks the log and sizes it up, and the means to read it again."""
+
+    def __init__(
+        self,
+        log: Log,
+        policy: Any,
+        max_weight: float | None = None,
+        support: Any = None,
+        rng: Any = None,
+        may_be_empty: bool = False,
+    ) -> None:
+        self.support = declared_support(support)
+        draft = Draft(log, {None: policy}, max_weight=max_weight, rng=rng)
+        self.scores = draft.scores(None, log.single_reward("A distribution"))
+        draft.add_value({}, draft.value(SNIPW(), None, next(iter(log.metrics)), {}))
+        self.reader = draft.reader
+        self.sample = sample = read_sample(draft)
+        self.diagnostics = sample.weights.diagnostics(0, 0)
+        if not self.diagnostics.effective_sample_size and not may_be_empty:
+            raise InputError(NO_OVERLAP)
+
+        (weighting,) = sample.request.weightings
+        self.cap = weighting.cap
+        self.is_pooled = sample.request.is_pooled
+        self.largest_unit = sample.largest_unit()
+        self.seen = sample.moments.range(weighting.return_extremes)
+        #: Masses count in units of 2**exponent, so that they fit in floats.
+        self.exponent: float = sample.moments.weight_exponent([weighting.mean_return]).item()
+        #: The episodes' total sample weight.
+        self.count: float = sample.moments.total_weight([weighting.mean_weight]).item()
+        self.fields = checker([self.scores.returns, self.scores.weight, *log.checked_inputs]).program().fields
+
+    @cached_property
+    def grounds(self) -> Grounds:
+        return Grounds.of(self.sample, self.support)
+
+    def reduce(
+        self,
+        work: Callable[[Episodes, int], T],
+        merge: Merge[T],
+        exponent: float | None = None,
+        with_times: bool = False,
+    ) -> T:
+        """Merges `work(episodes, part)` over the batches."""
+        # Workers get only these, and not the whole log.
+        structure = self.reader.log.structure
+        sample_weight = self.reader.log.sample_weight
+        time = self.reader.log.time if with_times else None
+        returns = self.scores.returns
+        weight = self.scores.weight
+        support = self.support
+        is_pooled = self.is_pooled
+        scale = self.exponent if exponent is None else exponent
+
+        def read(batch: Batch, _: Layout) -> T:
+            # Clusters need not stand together, which spares a jump through memory for every row.
+            layout = structure.episodes(batch)
+            earned = _snapped(values(returns, batch, layout), support, batch, layout)
+            episodes = Episodes(earned, values(weight, batch, layout, scale))
+            if is_pooled:
+                members, _count = structure.units(batch)
+                shares = None if sample_weight is None else values(sample_weight, batch, layout)
+                masses = episodes.masses if shares is None else episodes.masses * shares
+                episodes = Episodes(earned, masses, members, np.bincount(members, shares).astype(np.float64))
+            if with_times:
+                times = batch.positions if time is None else batch.moments(time, True)
+                episodes = episodes._replace(times=times[layout.first_rows()].astype(np.float64))
+            return work(episodes, batch.part)
+
+        return self.reader.reduce([*self.fields, *filter(None, [time])], read, merge)
+
+    def collect(self, exponent: float | None = None, with_times: bool = False) -> Episodes:
+        most = math.inf if self.is_in_memory else MOST_IN_MEMORY
+        within_limit(
+            "The number of rows to hold in memory", self.diagnostics.rows, most, "Use a sample of the log."
+        )
+        return Episodes.joined(
+            self.reduce(lambda episodes, _: [episodes], operator.add, exponent, with_times)
+        )
+
+    @property
+    def is_in_memory(self) -> bool:
+        return self.reader.whole(self.fields) is not None
+
+
+def _snapped(returns: Floats, support: Floats | None, batch: Batch, layout: Layout) -> Floats:
+    """Each return as the point of the support that it is, but for rounding."""
+    if support is None:
+        return returns
+    nearest = support[np.searchsorted((support[1:] + support[:-1]) / 2, returns)]
+    off = np.flatnonzero(
+        abs(nearest - returns) > np.maximum(1e-6 * np.diff(support).min(), 1e-7 * abs(nearest))
+    )
+    if len(off):
+        shown = np.zeros(batch.rows)
+        shown[layout.first_rows()] = returns
+        raise batch.refusal(layout.first_rows()[off], "The return", "must be in the declared support", shown)
+    return nearest
