@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from .._types import Floats
+from .._types import Flags, Floats
 from ..engine.expr import Expr
 
 
@@ -32,6 +32,24 @@ class Predicted(NamedTuple):
     expected: Expr
 
 
+class ModelError(NamedTuple):
+    """The error of an estimate that rests on a model of the environment, and not on weights."""
+
+    #: (segments, refits): the estimate from resamples of the units. All policies get the same resamples.
+    refits: Floats
+    #: By segment, how far below and above the estimate the value may lie for what the log never shows.
+    below: Floats
+    above: Floats
+
+
+class Doubt(NamedTuple):
+    """What makes an estimate unreliable, as found while fitting."""
+
+    sentence: str
+    #: One for each segment, or one for all.
+    applies: Flags | bool = True
+
+
 class Fit(NamedTuple):
     """One estimator on one log. A wrapper changes the parts it must, with `_replace`, and keeps the rest."""
 
@@ -47,3 +65,8 @@ class Fit(NamedTuple):
     uses_weights: bool = True
     #: Whether the formula rests on an earlier pass, so that the log's parts cannot be summarised apart.
     needs_whole_log: bool = False
+    #: A structure that the user asserts, as in "It assumes that …". The weights' own estimate tests it.
+    assumes: str | None = None
+    doubts: tuple[Doubt, ...] = ()
+    #: If given, the default interval comes from this, and poor weights do not count against the estimate.
+    model_error: ModelError | None = None
