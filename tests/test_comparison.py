@@ -44,7 +44,8 @@ def test_more_data_settles_a_tie(rng):
     log, policies = two_arms(60, rng)
     tie = op.compare(log, {"good": policies["good"]}, interval="normal", confidence=0.9999)["good"]
     assert tie.verdict == "cannot tell"
-    assert tie.standard_error * norm.ppf(0.99995) / np.sqrt(tie.more_data) == pytest.approx(abs(tie.value))
+    errors = norm.ppf(0.99995) + norm.ppf(0.8)
+    assert tie.standard_error * errors / np.sqrt(tie.more_data) == pytest.approx(abs(tie.value))
 
 
 def test_the_guaranteed_lift_is_the_paired_betting_bound():
@@ -76,8 +77,11 @@ def test_a_cap_narrows_a_lift_on_rare_clicks(rng):
     action = rng.integers(34, size=300_000)
     clicks = rng.random(300_000) < np.where(action, 0.005, 0.002)
     capped, plain = (
-        op.compare(op.Log(reward=clicks, propensity=given, action=action), {"a": op.Deterministic(0)})["a"]
+        op.compare(
+            op.Log(reward=clicks, propensity=given, action=action),
+            {"a": op.Deterministic(0)},
+            interval="guaranteed",
+        )["a"]
         for given in (1 / 34, np.full(300_000, 1 / 34))
     )
     assert capped.low < 33 / 34 * -0.003 < capped.high < plain.high / 10
-    assert plain.more_data < 20

@@ -20,7 +20,7 @@ def ratio_error(numerators, denominators):
 
 
 def test_standard_errors():
-    found = op.evaluate(log_of(DATA), "t")
+    found = op.evaluate(log_of(DATA), "t", interval="normal")
     assert found["IPW"].standard_error == approx(stats.sem(W * R))
     assert found["SNIPW"].standard_error == approx(ratio_error(W * R, W))
     assert (found["IPW"].method, found["IPW"].high) == (
@@ -57,7 +57,10 @@ def test_long_uneven_episodes_match_the_stepwise_means(monkeypatch):
 
 def test_biased_estimators_say_so():
     found = op.evaluate(
-        log_of(DATA), "t", {"DM": op.DM(op.Predictions("q", "v")), "clipped": op.IPW(2), "IPW": op.IPW()}
+        log_of(DATA),
+        "t",
+        {"DM": op.DM(op.Predictions("q", "v")), "clipped": op.IPW(2), "IPW": op.IPW()},
+        interval="normal",
     )
     assert [any("bias" in note for note in own.caveats) for own in found.values()] == [True, True, False]
 

@@ -24,11 +24,13 @@ __all__ = [
     "Estimates",
     "Evidence",
     "Histogram",
+    "Levers",
     "Moments",
     "Program",
     "Replicates",
     "Size",
     "Sketch",
+    "Span",
     "Statistic",
     "StepSums",
     "band_bounds",
@@ -47,6 +49,7 @@ __all__ = [
     "recode",
     "repeat_indices",
     "set_threads",
+    "skewed_quantiles",
     "softmax",
     "sort_pairs",
 ]
@@ -83,7 +86,17 @@ class Moments:
     """The sums of a pass. Given a list of places, a method answers with (segments, places)."""
 
     def __new__(
-        cls, shape: Any, counts: _Table, terms: _Table, pairs: _Table, extremes: _Table, tails: Floats
+        cls,
+        shape: Any,
+        counts: _Table,
+        terms: _Table,
+        pairs: _Table,
+        extremes: _Table,
+        tails: Floats,
+        triples: _Table | None = None,
+        outliers: _Table | None = None,
+        levers: _Table | None = None,
+        heaviest: _Table | None = None,
     ) -> Self: ...
     def parts(self) -> dict[str, Any]:
         """The keywords that would make it again. Each table has a line for each segment."""
@@ -111,6 +124,11 @@ class Moments:
     def greatest(self, extremes: Sequence[int]) -> Floats: ...
     def range(self, extremes: int) -> Range:
         """Over all segments."""
+    def outliers(self, place: int) -> Span:
+        """(segments, ranks), the most extreme first. A rank that no value reached is infinite."""
+    def typical_levers(self, lever: int) -> Levers: ...
+    def heavy_residuals(self, list: int, formula: Any) -> Span:
+        """By segment: among the heaviest clusters, the extremes of influence over lever."""
     def tail(self, tail: int) -> Floats:
         """(segments, ranks), falling."""
     def tail_index(self, tails: Sequence[int]) -> Floats:
@@ -125,8 +143,26 @@ class Estimates:
     @property
     def standard_error(self) -> Floats: ...
     @property
-    def concentration(self) -> Floats:
-        """An upper bound on Σψ⁴/(Σψ²)²."""
+    def skew(self) -> Floats:
+        """Σψ³/(Σψ²)^1.5, for the influence values ψ."""
+
+@final
+class Span:
+    @property
+    def least(self) -> Floats: ...
+    @property
+    def greatest(self) -> Floats: ...
+
+@final
+class Levers:
+    """Σℓ³/Σℓ² of the levers' sizes, by segment."""
+
+    @property
+    def up(self) -> Floats: ...
+    @property
+    def down(self) -> Floats: ...
+    @property
+    def cluster(self) -> Floats: ...
 
 @final
 class Size:
@@ -240,6 +276,8 @@ class Cdf:
         """The distinct values that have mass, and their probabilities."""
     def replicates(self, membership: Any, statistics: Sequence[Statistic], count: int, seed: int) -> Floats:
         """(resamples, statistics)."""
+    def influence(self, statistic: Statistic) -> Floats:
+        """Of each row, in the order of the returns."""
     def power_sums(self, membership: Any, statistic: Statistic) -> Any:
         """One record of `squares`, `cubes` and `fourths`."""
 
@@ -291,6 +329,9 @@ def bin_masses(episodes: Any, first: int, count: int, seed: int, size: Size) -> 
     """(resamples, bins), for a `risk.episodes.BinnedEpisodes` and `count` resamples from number `first`."""
 
 def normal_quantile(probability: float) -> float: ...
+def skewed_quantiles(tail: float, degrees: Floats, skews: Floats) -> Floats:
+    """Of a standardised gamma, at the normal level of Student's t."""
+
 def per_test(delta: float, has_cap: bool) -> float: ...
 def drift_deviations(regression: Any, replicates: int, seed: int) -> Floats:
     """For a `risk.forecast.Regression`."""

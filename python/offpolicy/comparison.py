@@ -50,8 +50,13 @@ class Contest(NamedTuple):
 
 def draft_lifts(log: Log, contest: Contest, estimator: Estimator, relative: bool, **options: Any) -> Draft:
     """A quantity for each metric and contender."""
-    draft = Draft(log, {**contest.contenders, contest.baseline_name: contest.baseline}, **options)
-    for_baseline = SNIPW() if contest.baseline is LOGGER else estimator
+    baseline_policy = contest.baseline
+    for_baseline = estimator
+    if contest.baseline is LOGGER:
+        logger = estimator.as_logger(log) if isinstance(log, Log) else None
+        baseline_policy = logger or LOGGER
+        for_baseline = SNIPW() if logger is None else estimator
+    draft = Draft(log, {**contest.contenders, contest.baseline_name: baseline_policy}, **options)
     for metric in log.metrics:
         labels = {"metric": metric} if len(log.metrics) > 1 else {}
         baseline = draft.value(
@@ -97,7 +102,7 @@ def compare(
     if statistic == Mean():
         draft = draft_lifts(log, contest, estimator, relative, max_weight=max_weight, by=by, rng=rng)
         rate = rate.split(among=len(draft.quantities) * draft.reader.segment_count)
-        return Comparison.of(answer(read_sample(draft), method, rate))
+        return Comparison.of(answer(read_sample(draft, method.prepare(draft)), method, rate))
 
     if by is not None or estimator != SNIPW():
         raise InputError(

@@ -56,10 +56,10 @@ def evaluate(
             distribution, as an array with one more axis or a list of columns; or a policy object.
             A mapping from names to policies evaluates them all in one pass.
         estimators: Results are keyed by class name, or by your keys if this is a mapping.
-        interval: `"auto"` gives the normal interval where the diagnostics support it, and otherwise one
-            that does not rest on the normal approximation. Also `"normal"`, `"bootstrap"` (BCa),
-            `"guaranteed"`, `"anytime"` (valid under adaptive logging and repeated looks),
-            `"cressie-read"` or `None`.
+        interval: `"auto"` is the calibrated interval, which allows for skew, for one more extreme unit and
+            for the estimator's bias; below 30 effective units, it is the betting interval. Also `"normal"`,
+            `"bootstrap"` (BCa), `"guaranteed"`, `"anytime"` (valid under adaptive logging and repeated
+            looks), `"cressie-read"` or `None`.
         confidence: Of each interval on its own.
         resamples: For the bootstrap.
         max_weight: A cap on every possible episode's weight, known in advance. It tightens the bounds,
@@ -70,4 +70,4 @@ def evaluate(
     method = method_named(interval, resamples)
     rate = ErrorRate.of(confidence)
     draft = draft_values(log, policy, estimators, max_weight=max_weight, by=by, rng=rng)
-    return Evaluation.of(answer(read_sample(draft), method, rate))
+    return Evaluation.of(answer(read_sample(draft, method.prepare(draft)), method, rate))

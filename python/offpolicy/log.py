@@ -226,8 +226,8 @@ class Log(HoldsClosures):
         return [reward.values for reward in self.rewards] + others
 
     def _check_now(self) -> None:
-        plan = checker(self.checked_inputs)
-        numeric = plan.fields
+        program = checker(self.checked_inputs).program()
+        numeric = program.fields
         optional = parts_of(filter(None, (self.action, self.position, self.logger, self.time)))
         fields = self.fields = [*numeric, *self.structure.fields, *self.context, *optional]
         self.source.select(fields)
@@ -243,7 +243,7 @@ class Log(HoldsClosures):
             if field.column is None or isinstance(batch.data, Mapping):
                 batch.raw(field, per_episode=True)
         if batch.rows <= _CHECKED_AT_ONCE and not self.skips_bad_rows:
-            plan.summarize(
+            program.summarize(
                 batch, self.structure.layout(batch) if self.structure.is_episodic else Layout(batch.rows)
             )
 
@@ -272,6 +272,10 @@ class Log(HoldsClosures):
     def filtered(self, fields: Sequence[Field], keep: Callable[[Batch], Flags]) -> Log:
         """The rows that `keep` marks, from these fields. It must keep or drop each episode whole."""
         return self.replaced(source=FilteredSource(self.source, fields, keep))
+
+    def discounted_length(self, steps: float) -> float:
+        """The return of an episode that earns 1 in each of these steps."""
+        return steps if self.discount == 1 else (1 - self.discount**steps) / (1 - self.discount)
 
     def single_reward(self, purpose: str) -> Reward:
         if len(self.rewards) != 1:

@@ -208,4 +208,6 @@ def _estimate_table(old: dict[str, Any]) -> EstimateTable:
         weight_sets=[cell["weightings"] for cell in cells],
         tuned=[cell["tuned"] for cell in cells],
         growth=old["growth"],
+        rests_on_weights=[True] * len(cells),
+        survives_missing_mass=np.zeros(value.shape, bool),
     )

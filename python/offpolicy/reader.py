@@ -5,13 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core
 from ._cached import cached_property
-from ._types import Codes
+from ._types import Codes, Indices
 from .engine.expr import Expr, Input
 from .engine.layout import Layout, Structure
 from .engine.plan import Plan, checker
@@ -21,9 +21,17 @@ from .errors import BadRows, InputError, seed_from, within_limit
 from .log import Log
 from .sources import Batch, Field
 from .sources.ids import Index, concatenate, distinct, factorize
-from .sources.source import Merge, T
+from .sources.source import Merge, Piece, T
 
 MOST_SUMS = 2**28
+
+
+class _Sampled(NamedTuple):
+    moments: _core.Moments
+    pieces: list[Piece]
+
+    def plus(self, other: _Sampled) -> _Sampled:
+        return _Sampled(self.moments + other.moments, self.pieces + other.pieces)
 
 
 class _Screen:
@@ -146,10 +154,29 @@ class Reader:
         return Plan(self.log.sample_weight, tail_length)
 
     def summarize(self, program: Program) -> _core.Moments:
+        self._require_room(program)
+        return self.total(program.fields, program.summarize)
+
+    def summarize_and_sample(
+        self, program: Program, fields: Sequence[Field], pick: Callable[[Batch], Indices]
+    ) -> tuple[_core.Moments, Batch]:
+        """One pass for the sums, and for these `fields` of the rows that `pick` takes from each batch."""
+        needed = [*program.fields, *fields]
+        if (whole := self.whole(needed)) is not None:
+            return self.summarize(program), whole.take(pick(whole))
+        self._require_room(program)
+        columns = list(self.log.source.select(fields))
+
+        def read(batch: Batch, layout: Layout) -> _Sampled:
+            return _Sampled(program.summarize(batch, layout), [Piece.of(batch.take(pick(batch)), columns)])
+
+        moments, pieces = self.reduce(needed, read, _Sampled.plus)
+        return moments, self.log.source.assemble(pieces)
+
+    def _require_room(self, program: Program) -> None:
         sums = self.segment_count * program.shape.sums_per_segment
         remedy = "Ask for fewer segments, policies or estimators at once."
         within_limit("Segments × sums", sums, MOST_SUMS, remedy)
-        return self.total(program.fields, program.summarize)
 
     def measure(self, exprs: Sequence[Expr], with_errors: bool = False) -> _core.Estimates:
         """One pass for these functions of means."""

@@ -53,7 +53,7 @@ def test_each_segment_gets_the_interval_that_it_would_get_alone(rng):
         return op.evaluate(log, target[rows], op.SNIPW(), **options)["SNIPW"]
 
     together = evaluate(slice(None), by=segments)
-    assert {own.method for own in together.estimates} == {"normal", "guaranteed"}
+    assert {own.method for own in together.estimates} == {"calibrated", "guaranteed"}
     for segment in range(12):
         own, alone = together[segment], evaluate(segments == segment)
         assert own.method == alone.method and (own.low, own.high) == pytest.approx((alone.low, alone.high))

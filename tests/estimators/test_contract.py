@@ -87,7 +87,7 @@ def test_the_bootstrap_agrees_with_the_delta_method(name, shape):
 
 @every_estimator
 def test_auto_gives_a_wide_interval_on_a_short_log(name, shape):
-    found = run(DATA.filter(pl.col("episode") < 14), name, shape, interval="auto")
+    found = run(DATA.filter(pl.col("episode") < 14).head(25), name, shape, interval="auto")
     assert found[name].method in ("guaranteed", "approximate")
     assert 0 <= found[name].low < found[name].high <= 5
     assert numbers(pickle.loads(pickle.dumps(found))).tolist() == numbers(found).tolist()

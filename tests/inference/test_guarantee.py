@@ -20,9 +20,23 @@ def test_what_voids_a_guarantee():
     ):
         assert found.estimates[0].method == "approximate" and not found.reliable
     for statistic in (op.Mean(), op.CVaR(0.5)):
-        lift = op.compare(log_of(DATA, reward="click"), ["t"], baseline=0.5, statistic=statistic)["t"]
+        log = log_of(DATA, reward="click")
+        lift = op.compare(log, ["t"], baseline=0.5, statistic=statistic, interval="guaranteed")["t"]
         assert (lift.method, lift.verdict) == ("approximate", "cannot tell")
-    assert "Every reward is 0 or 1" in repr(op.evaluate(op.Log(reward=np.zeros(500), propensity=0.5), 0.5))
+
+
+def test_only_a_declaration_or_a_boolean_column_makes_a_range_firm():
+    clicks = np.arange(500) % 7 == 0
+
+    def bound(rewards, **declared):
+        log = op.Log(reward=rewards, propensity=0.5, **declared)
+        return op.evaluate(log, 0.5, interval="guaranteed")["SNIPW"]
+
+    firm = [bound(clicks), bound(clicks * 1.0, reward_range=(0, 1))]
+    loose = [bound(clicks * 1.0), bound(clicks * 1)]
+    assert [each.method for each in firm + loose] == ["guaranteed"] * 2 + ["approximate"] * 2
+    assert len({(each.low, each.high) for each in firm + loose}) == 1
+    assert "reward_range=(0, 1) or a Boolean column" in repr(loose[0])
 
 
 def test_a_cap_follows_only_from_what_is_declared():

@@ -5,6 +5,9 @@ import math
 import numpy as np
 import offpolicy as op
 import pytest
+from interval_coverage import judged, trial
+from interval_estimators import ESTIMATORS, tied_trial
+from interval_problems import DESIGNED_ON
 from logs import frame, log_of, weighted
 from pytest import approx
 
@@ -12,8 +15,10 @@ DATA = frame()
 
 
 def test_no_click_is_not_certainty():
-    found = op.evaluate(op.Log(reward=np.zeros(35), propensity=np.full(35, 0.5)), 0.5)["IPW"]
-    assert (found.low, found.high) == approx((0, 1 - 0.025 ** (1 / 35)), abs=1e-5)
+    estimate = op.evaluate(op.Log(reward=np.zeros(3500, bool), propensity=0.5), 0.5)["IPW"]
+    # The mid-p gamma bound for a count of 0 is 2.6 events.
+    assert (estimate.low, estimate.high) == approx((0, 2.6 / 3500), rel=0.05)
+    assert estimate.reliable
 
 
 def test_a_constant_log_with_no_range_claims_nothing():
@@ -32,12 +37,20 @@ def test_clusters_restore_coverage(rng):
     assert hits[1] / 400 < 0.65
 
 
-@pytest.mark.parametrize("spike", [3, 5, 8, 12, 20])
-def test_auto_follows_the_exact_concentration(spike, rng):
-    r = np.append(rng.normal(size=1000), [spike, -spike])
-    centred = r - r.mean()
-    expected = "normal" if (centred**4).sum() / (centred**2).sum() ** 2 < 0.02 else "approximate"
-    assert op.evaluate(*weighted(np.ones(len(r)), r))["IPW"].method == expected
+@pytest.mark.parametrize("name", [name for name in DESIGNED_ON if "Open Bandit" not in name])
+def test_coverage_and_width(name, rng):
+    trials = 150
+    result = judged([trial(DESIGNED_ON[name], 4000, False, rng) for _ in range(trials)])
+    assert result.missed_while_reliable.max() <= 0.07 + 2 * math.sqrt(0.07 * 0.93 / trials)
+    assert result.width[0] < 1.6
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_wrong_model_and_a_true_lift_of_zero(name, rng):
+    trials = 100
+    covered, _, verdicts = np.mean([tied_trial(ESTIMATORS[name], 2000, rng) for _ in range(trials)], 0)
+    assert covered >= 0.93 - 2 * math.sqrt(0.07 * 0.93 / trials)
+    assert verdicts <= 0.06 + 2 * math.sqrt(0.06 * 0.94 / trials)
 
 
 @pytest.mark.parametrize(
@@ -53,10 +66,8 @@ def test_heavy_rows_without_a_click_do_not_hide(rows, light_rate, heavy_rate, rn
     assert np.mean(covered, 0).min() >= 0.85
 
 
-def test_a_declared_cap_forbids_the_normal_interval_on_a_short_log():
-    log = log_of(DATA, reward_range=(0, 1))
-    assert [op.evaluate(log, "t", max_weight=cap)["IPW"].method for cap in (None, 100, 1000)] == [
-        "normal",
-        "normal",
-        "guaranteed",
-    ]
+def test_few_effective_units_get_the_betting_interval():
+    log = log_of(DATA.head(30), reward_range=(0, 1))
+    default, betting = (op.evaluate(log, "t", interval=kind)["SNIPW"] for kind in ("auto", "guaranteed"))
+    assert (default.method, default.low, default.high) == ("guaranteed", betting.low, betting.high)
+    assert not default.reliable

@@ -39,10 +39,17 @@ def test_parts_may_lack_segments():
     assert_allclose(numbers(total.evaluate(interval="normal")), numbers(whole), rtol=1e-9)
 
 
-def test_auto_is_normal_only_where_it_is_on_the_log():
-    saved, direct = summed(by="country").evaluate(), op.evaluate(ranged(DATA), "t", by="country")
-    pairs = {(a.method, b.method) for a, b in zip(saved.estimates, direct.estimates, strict=True)}
-    assert ("normal", "normal") in pairs and ("normal", "guaranteed") not in pairs
+@pytest.mark.parametrize("declared", [{}, {"cluster": "user"}, {"sample_weight": "s"}])
+def test_the_default_interval_of_merged_parts_is_that_of_the_whole(declared, tmp_path):
+    estimators = [op.IPW(), op.SNIPW(), op.DM(op.Predictions("q", "v"))]
+    parts = DATA.with_columns(part=pl.col("user").str.slice(-1)).partition_by("part")
+    summaries = [op.summarize(log_of(part, **declared), "t", estimators, disjoint=True) for part in parts]
+    sum(summaries).save(tmp_path / "all.summary")
+    merged = op.load(tmp_path / "all.summary").evaluate()
+    assert {each.method for each in merged.estimates} == {"calibrated"}
+    assert_allclose(
+        numbers(merged), numbers(op.evaluate(log_of(DATA, **declared), "t", estimators)), rtol=1e-9
+    )
 
 
 def test_parts_with_one_seed_draw_apart():

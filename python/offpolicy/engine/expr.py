@@ -164,6 +164,17 @@ def arguments_first(expr: Expr, done: Container[Expr]) -> Iterator[Expr]:
             yield waiting.pop()
 
 
+def parts_of(expr: Expr) -> set[Expr]:
+    """`expr` and all that it is made of."""
+    parts: set[Expr] = set()
+    waiting = [expr]
+    while waiting:
+        part = waiting.pop()
+        parts.add(part)
+        waiting += [argument for argument in part.args if argument not in parts]
+    return parts
+
+
 def column(load: Callable[[Batch], Array], fields: Sequence[Field]) -> Expr:
     return Expr("column", (), STEP, Input(load, fields))
 

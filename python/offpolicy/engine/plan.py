@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 from .. import _core
@@ -13,7 +13,7 @@ from .expr import Expr, arguments_first
 from .inputs import Input
 from .layout import Layout
 from .program import Checked, Program, Term
-from .shape import Formula, Operation, Shape
+from .shape import Formula, HeavyList, Operation, Shape
 
 
 def _place(places: dict[Any, int], item: Any) -> int:
@@ -35,6 +35,10 @@ class Plan:
         self._pairs: dict[tuple[int, int], int] = {}
         self._extremes: dict[int, int] = {}
         self._tails: dict[int, int] = {}
+        self._triples: dict[tuple[int, ...], int] = {}
+        self._outliers: dict[int, int] = {}
+        self._levers: dict[int, int] = {}
+        self._heaviest: dict[HeavyList, int] = {}
         self._tail_length = tail_length
         self._sample_weight = None if sample_weight is None else self.node(sample_weight)
 
@@ -79,6 +83,23 @@ class Plan:
         """Keeps the `tail_length` greatest values."""
         return _place(self._tails, self.node(expr))
 
+    def outliers(self, expr: Expr) -> int:
+        """Keeps the few least and greatest values."""
+        return _place(self._outliers, self.extremes(expr))
+
+    def lever(self, expr: Expr) -> int:
+        """Keeps the typical size of a value for each episode, by its sign."""
+        return _place(self._levers, self.node(expr))
+
+    def heaviest(self, lever: int, formula: Formula) -> int:
+        """Keeps what the influence of the clusters with the most of this lever follows from."""
+        return _place(self._heaviest, HeavyList(lever, tuple(formula.terms)))
+
+    def skew(self, formula: Formula) -> None:
+        """Keeps the third co-moments that a formula's skew needs."""
+        for triple in combinations_with_replacement(sorted(formula.terms), 3):
+            _place(self._triples, triple)
+
     def formula(self, expr: Expr, with_error: bool = True) -> Formula:
         """Keeps the means that a function uses, and the covariances that its standard error needs."""
         places: dict[Expr, int] = {}
@@ -103,6 +124,10 @@ class Plan:
             extremes=tuple(self._extremes),
             tails=tuple(self._tails),
             tail_length=self._tail_length,
+            triples=tuple(self._triples),
+            outliers=tuple(self._outliers),
+            levers=tuple(self._levers),
+            heaviest=tuple(self._heaviest),
         )
         return Program(
             operations=list(self._operations),

@@ -29,6 +29,14 @@ class Formula(NamedTuple):
 
 
 @stored
+class HeavyList(NamedTuple):
+    """The clusters with the most of one lever, each with its own part of these terms."""
+
+    lever: int
+    terms: tuple[int, ...]
+
+
+@stored
 class Shape(NamedTuple):
     """A node is an operation's place in its program. A term is a weighted mean of a node."""
 
@@ -40,13 +48,20 @@ class Shape(NamedTuple):
     #: The nodes whose `tail_length` greatest values are kept.
     tails: tuple[int, ...]
     tail_length: int
+    #: The terms whose third co-moments are kept.
+    triples: tuple[tuple[int, ...], ...] = ()
+    #: The places among `extremes` whose next few ranks are kept too.
+    outliers: tuple[int, ...] = ()
+    #: The nodes that say how far each episode's reward moves an estimate.
+    levers: tuple[int, ...] = ()
+    heaviest: tuple[HeavyList, ...] = ()
 
     @property
     def sums_per_segment(self) -> int:
         """Roughly, for limits on memory."""
-        return (
-            9 * self.terms + 4 * len(self.pairs) + 2 * len(self.extremes) + self.tail_length * len(self.tails)
-        )
+        products = 9 * self.terms + 4 * len(self.pairs) + 8 * len(self.triples) + 6 * len(self.levers)
+        ranks = 2 * len(self.extremes) + 10 * len(self.outliers) + self.tail_length * len(self.tails)
+        return products + ranks + 80 * sum(len(clusters.terms) for clusters in self.heaviest)
 
 
 stored(Moments)

@@ -8,6 +8,8 @@ from typing import Any
 
 from ..engine.expr import Expr
 from ..errors import InputError
+from ..log import Log
+from ..policies import Policy
 from .fit import Fit
 from .scores import Scores
 
@@ -22,6 +24,10 @@ class Estimator(ABC):
     @property
     def bias(self) -> str | None:
         """The source of a bias that its normal and bootstrap intervals leave out."""
+        return None
+
+    def as_logger(self, log: Log) -> Policy | None:
+        """The logger, if this estimator should value it too in a lift. Otherwise that is the logged mean."""
         return None
 
     def fit_to(self, s: Scores) -> Fit:

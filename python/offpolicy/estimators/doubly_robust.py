@@ -14,7 +14,9 @@ from typing import Any
 
 from ..engine.expr import Expr, Operand
 from ..errors import InputError
-from ..models import Model
+from ..log import Log
+from ..models import Model, Predictions
+from ..policies import Policy
 from .base import Fitting
 from .fit import Fit, WeightedReturn
 from .scores import Scores
@@ -28,6 +30,12 @@ _TUNED = Tuned()
 class _Modelled(Fitting):
     model: Any
     folds: int = field(default=2, kw_only=True)
+
+    def as_logger(self, log: Log) -> Policy | None:
+        models = self.model.values() if isinstance(self.model, dict) else [self.model]
+        if any(isinstance(model, Predictions) for model in models):
+            return None
+        return log.propensity if isinstance(log.propensity, Policy) else None
 
     def _corrected(
         self,
@@ -55,13 +63,11 @@ class DM(_Modelled):
     def fit_to(self, s: Scores) -> Fit:
         predicted = s.predictions(self.model, self.folds)
         value = s.first(predicted.expected)
-        if s.log.propensity is not None or not s.target.policy.exact:
+        if s.target.has_weights:
             weighted_return = s.weighted_return
         else:
             weighted_return = WeightedReturn(s.first(1.0), value, is_exact=False)
-        return Fit(
-            s.mean(value), weighted_return, "the reward model", predicted=predicted, uses_weights=False
-        )
+        return Fit(s.mean(value), weighted_return, "the reward model", predicted=predicted)
 
 
 @dataclass(frozen=True)
@@ -91,10 +97,8 @@ class SNDR(_Modelled):
 
     def fit_to(self, s: Scores) -> Fit:
         predicted = s.predictions(self.model, self.folds)
-        logged, expected = predicted
-        surprise = (s.reward - logged) * s.discount + s.following(expected * s.discount)
-        formula = s.mean(s.first(expected)) + s.stepwise_mean(surprise, s.step_weight)
-        return Fit(formula, s.weighted_return, predicted=predicted)
+        formula = s.mean(s.first(predicted.expected)) + s.stepwise_mean(s.surprise(predicted), s.step_weight)
+        return Fit(formula, s.weighted_return, predicted=predicted, is_self_normalised=True)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._types import Flags, Floats
 from ..engine.expr import Expr
+from ..storage import stored
 
 
 class WeightedReturn(NamedTuple):
@@ -19,8 +20,12 @@ class WeightedReturn(NamedTuple):
     is_exact: bool
     #: How far below 0 the weight can be.
     floor: float = 0.0
-    #: Whether they are the products of the policy's ratios, and not an estimator's own.
+    #: Whether every estimator of this policy has them, and they are not one estimator's own.
     is_policys_own: bool = False
+    #: Whether they are products of ratios of probabilities, and so need no structure to be unbiased.
+    is_ratio: bool = False
+    #: Each step's weight, if it has one.
+    step_weight: Expr | None = None
 
 
 class Predicted(NamedTuple):
@@ -42,6 +47,7 @@ class ModelError(NamedTuple):
     above: Floats
 
 
+@stored
 class Doubt(NamedTuple):
     """What makes an estimate unreliable, as found while fitting."""
 
@@ -61,11 +67,12 @@ class Fit(NamedTuple):
     #: Picked from the data, by segment.
     choices: Mapping[str, Floats] = MappingProxyType({})
     predicted: Predicted | None = None
-    #: If not, poor weights do not rule out its normal interval.
-    uses_weights: bool = True
+    #: Whether it is consistent, and divides by the weights' sum. The default interval then needs no twin.
+    is_self_normalised: bool = False
     #: Whether the formula rests on an earlier pass, so that the log's parts cannot be summarised apart.
     needs_whole_log: bool = False
-    #: A structure that the user asserts, as in "It assumes that …". The weights' own estimate tests it.
+    #: A structure that the user asserts, as words that follow "It assumes". The weights' own estimate
+    #: tests it.
     assumes: str | None = None
     doubts: tuple[Doubt, ...] = ()
     #: If given, the default interval comes from this, and poor weights do not count against the estimate.

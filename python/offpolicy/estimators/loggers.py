@@ -48,7 +48,10 @@ class Balanced(Fitting):
 
     def fit_to(self, s: Scores) -> Fit:
         fit = self.estimator.fit_to(s.with_ratio(self._ratio(s)))
-        return fit._replace(weighted_return=s.weighted_return)
+        mixed = fit.weighted_return
+        # A mixture's weights are as true as its loggers', but no declared cap holds for them.
+        is_exact = mixed.is_ratio and s.target.is_exact
+        return fit._replace(weighted_return=mixed._replace(is_exact=is_exact, is_policys_own=False))
 
     def _ratio(self, s: Scores) -> Expr:
         target = s.target.policy.probability(s.log)
@@ -88,7 +91,7 @@ class VarianceWeighted(Fitting):
             for is_theirs, weight in zip(loggers, _precision_weights(s, score, loggers).T, strict=True)
         ]
         bias = pooled.bias or "weights that are estimated from the same rewards"
-        return pooled._replace(formula=sum(parts[1:], parts[0]), bias=bias, weighted_return=s.weighted_return)
+        return pooled._replace(formula=sum(parts[1:], parts[0]), bias=bias, is_self_normalised=False)
 
 
 def _precision_weights(s: Scores, score: Expr, loggers: list[Expr]) -> Floats:

@@ -43,13 +43,17 @@ class _Marginal(Fitting):
 
     def _weighted_return(self, s: Scores) -> WeightedReturn:
         weights = self.weights(s)
-        if not s.is_episodic:
-            return WeightedReturn(weights, s.returns, is_exact=False)
-        weight = s.discounted(weights) / s.total(s.discount)
-        return WeightedReturn(weight, s.discounted(weights * s.reward).divide_or_zero(weight), is_exact=False)
+        weight = s.pooled(weights)
+        returns = s.discounted(weights * s.reward).divide_or_zero(weight) if s.is_episodic else s.returns
+        return WeightedReturn(weight, returns, is_exact=False, step_weight=weights)
+
+    @property
+    def assumes(self) -> str | None:
+        """See `Fit.assumes`."""
+        return None
 
     def fit_to(self, s: Scores) -> Fit:
-        return Fit(self._weighted(s, s.reward), self._weighted_return(s), self.bias)
+        return Fit(self._weighted(s, s.reward), self._weighted_return(s), self.bias, assumes=self.assumes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,10 @@ class MarginalIPW(_Marginal):
     def bias(self) -> str:
         return "errors in the given weights"
 
+    @property
+    def assumes(self) -> str:
+        return "that the marginal weights are right"
+
 
 @dataclass(frozen=True, eq=False)
 class MarginalDR(MarginalIPW):
@@ -112,7 +120,7 @@ class MarginalDR(MarginalIPW):
         logged, expected = predicted
         residual = s.reward - logged + s.following(expected) * s.log.discount
         formula = s.mean(s.first(expected)) + self._weighted(s, residual)
-        return Fit(formula, self._weighted_return(s), self.bias, predicted=predicted)
+        return Fit(formula, self._weighted_return(s), self.bias, predicted=predicted, assumes=self.assumes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,3 +186,7 @@ class MIPS(_Marginal):
     @property
     def bias(self) -> str:
         return "effects of the action that the embedding misses"
+
+    @property
+    def assumes(self) -> str:
+        return "that the action affects the reward only through its embedding"

@@ -63,7 +63,14 @@ class Scores(Steps):
 
     @cached_property
     def weighted_return(self) -> WeightedReturn:
-        return WeightedReturn(self.weight, self.returns, self.target.is_exact, is_policys_own=True)
+        return WeightedReturn(
+            self.weight,
+            self.returns,
+            self.target.is_exact,
+            is_policys_own=True,
+            is_ratio=True,
+            step_weight=self.step_weight,
+        )
 
     def with_ratio(self, ratio: Expr) -> Scores:
         """The same, under other step-wise ratios."""
@@ -74,6 +81,14 @@ class Scores(Steps):
     def predictions(self, model: Any, folds: int = 2) -> Predicted:
         """A reward model's prediction at the logged action, and its mean under the target, for each step."""
         return predict(self.target, self.metric, model, folds)
+
+    def surprise(self, predicted: Predicted | None) -> Expr:
+        """γᵗ(rₜ − qₜ + γvₜ₊₁): what each step earned beyond the model's prediction, if there is a model."""
+        if predicted is None:
+            return self.reward * self.discount
+        return (self.reward - predicted.logged) * self.discount + self.following(
+            predicted.expected * self.discount
+        )
 
     def predicted_in(self, formula: Expr) -> Predicted | None:
         return predicted_in(self.reader, formula)

@@ -45,6 +45,10 @@ class Steps:
         """Each episode's value at `step`. One that has ended gives 0, or its last value if `hold`."""
         return self._along("held_at" if hold else "at", value, EPISODE, float(step))
 
+    def heaviest(self, value: Operand) -> Expr:
+        """Each episode's value that is farthest from 0."""
+        return self._along("heaviest", value, EPISODE)
+
     def running_product(self, value: Operand) -> Expr:
         return self._along("running_product", value, STEP)
 
@@ -64,6 +68,19 @@ class Steps:
     def discounted(self, value: Expr) -> Expr:
         """Each episode's discounted sum."""
         return self.total(value * self.discount)
+
+    def pooled(self, step_weight: Expr) -> Expr:
+        """Each episode's discounted mean weight over the longest length, so that its expectation is 1.
+
+        An ended episode keeps its last weight.
+        """
+        if not self.log.structure.episode:
+            return (
+                self.discounted(step_weight) / self.total(self.discount) if self.is_episodic else step_weight
+            )
+        whole = self.log.discounted_length(self.reader.longest)
+        rest = (whole - self.total(self.discount)).maximum(0)
+        return (self.discounted(step_weight) + rest * self.last(step_weight)) / whole
 
     def mean(self, value: Operand, weight: Operand | None = None) -> Expr:
         """The mean over episodes; with `weight`, Σ weight·value / Σ weight. Weights must not be negative."""

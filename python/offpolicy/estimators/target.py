@@ -54,6 +54,14 @@ class Target(Steps):
             )
         return fitted["propensity"]  # type: ignore[no-any-return]
 
+    @property
+    def has_weights(self) -> bool:
+        return self.log.propensity is not None or isinstance(self.policy, Weights)
+
+    def probability(self) -> Expr:
+        """The policy's probability of each logged action."""
+        return self.propensity() if self.policy is LOGGER else self.policy.probability(self.log)
+
     @cached_property
     def ratio(self) -> Expr:
         """Each step's own ratio of target to logging probability."""

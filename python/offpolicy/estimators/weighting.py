@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from ..engine.expr import Expr, Operand
 from ..errors import InputError, number_in
+from ..log import Log
+from ..policies import Policy
+from ..policies.weights import LOGGER
 from .base import Estimator, Fitting
 from .fit import Fit
 from .scores import Scores
@@ -54,13 +57,19 @@ class SNIPW(Estimator):
             return s.stepwise_mean(s.reward * s.discount, s.step_weight)
         return s.mean(s.returns, s.weight)
 
+    def fit_to(self, s: Scores) -> Fit:
+        return super().fit_to(s)._replace(is_self_normalised=type(self).formula is SNIPW.formula)
+
 
 @dataclass(frozen=True)
 class Replay(Estimator):
     """The mean return where the target agrees with the log (Li et al. 2011). It assumes a uniform logger."""
 
     def formula(self, s: Scores) -> Expr:
-        return s.mean(s.returns, s.last(s.running_product(s.target.policy.probability(s.log))))
+        return s.mean(s.returns, s.last(s.running_product(s.target.probability())))
+
+    def as_logger(self, log: Log) -> Policy | None:
+        return None if log.propensity is None else LOGGER
 
     @property
     def bias(self) -> str:
@@ -105,6 +114,9 @@ class LogSmoothing(Estimator):
             smoothing = number_in("smoothing", self.smoothing, 0, math.inf, "()")
         returns = s.returns.checked(0, math.inf, "For LogSmoothing, the return", "must be 0 or more")
         return s.mean((s.weight * returns * smoothing).log1p() / smoothing)
+
+    def as_logger(self, log: Log) -> Policy | None:
+        return LOGGER
 
     @property
     def bias(self) -> str:

@@ -23,6 +23,12 @@ class Ends(NamedTuple):
         """Ends cross only when a bound has failed, as it does when the weights are wrong."""
         return cls(np.minimum(first, second), np.maximum(first, second))
 
+    def hull(self, other: Ends) -> Ends:
+        return Ends(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+    def within(self, least: float, greatest: float) -> Ends:
+        return Ends(*(np.minimum(np.maximum(end, least), greatest) for end in self))
+
     def minus(self, other: Ends) -> Ends:
         return Ends(self.low - other.high, self.high - other.low)
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from .._core import Moments
+from .._types import Flags, Floats
 from ..results.diagnostics import WeightNumbers, WeightSet, WeightTable
-from ..results.notes import note
+from ..results.notes import Note, note, noted
 from .request import Weighting
+from .unlogged import Unlogged
 
 #: Fewer effective units than 30, but for rounding, cannot carry an estimate.
 FEWEST_EFFECTIVE = 30 * (1 - 1e-9)
@@ -21,7 +23,9 @@ MOST_SKIPPED = 0.1
 NO_OVERLAP = "There is no overlap: the target never takes the logged actions, so every weight is 0."
 
 
-def weight_numbers(weightings: list[Weighting], moments: Moments, skipped_rows: int) -> WeightNumbers:
+def weight_numbers(
+    weightings: list[Weighting], moments: Moments, skipped_rows: int, unlogged: Unlogged | None
+) -> WeightNumbers:
     mean_weights = [weighting.mean_weight for weighting in weightings]
     mean_returns = [weighting.mean_return for weighting in weightings]
     return WeightNumbers(
@@ -34,6 +38,8 @@ def weight_numbers(weightings: list[Weighting], moments: Moments, skipped_rows: 
         effective=moments.effective_units(mean_returns),
         tail_index=moments.tail_index([weighting.weight_tail for weighting in weightings]),
         largest_share=moments.largest_share(mean_returns),
+        unlogged_mass=None if unlogged is None else unlogged.mass,
+        unlogged_examples=None if unlogged is None else unlogged.examples,
     )
 
 
@@ -41,6 +47,10 @@ def _weight_set(weighting: Weighting, moments: Moments) -> WeightSet:
     by_step = {step: moments.effective_units([term]).ravel() for step, term in weighting.step_terms.items()}
     largest = moments.tail(weighting.weight_tail)
     return WeightSet(weighting.key, weighting.cap, weighting.is_estimated, largest, by_step)
+
+
+def is_near_one(mean: Floats, error: Floats) -> Flags:
+    return np.asarray(abs(mean - 1) <= MOST_ERRORS * np.where(np.isfinite(error), error, 0) + ROUNDING)
 
 
 def judge_weights(numbers: WeightNumbers) -> WeightTable:
@@ -56,20 +66,11 @@ def judge_weights(numbers: WeightNumbers) -> WeightTable:
         units=units,
     )
 
-    error = np.where(np.isfinite(numbers.mean_error), numbers.mean_error, 0)
-    is_centred = abs(mean - 1) <= MOST_ERRORS * error + ROUNDING
-    if np.count_nonzero(is_off := has_weight & ~is_centred):
-        reasons += note(
-            "The mean weight is {mean:.4g}, not 1: the logger never or rarely takes some of the target's "
-            "actions, or the probabilities are wrong.",
-            is_off & (mean < 1),
-            mean=mean,
-        )
-        reasons += note(
-            "The mean weight is {mean:.4g}, not 1: the probabilities are wrong.",
-            is_off & ~(mean < 1),
-            mean=mean,
-        )
+    is_centred = is_near_one(mean, numbers.mean_error)
+    is_off = has_weight & ~is_centred
+    reasons += note(
+        "The mean weight is {mean:.4g}, not 1: the probabilities are wrong.", is_off & ~(mean < 1), mean=mean
+    )
 
     if np.count_nonzero(is_heavy := numbers.tail_index > HEAVY_TAIL):
         is_uncapped = np.array([weights.cap is None for weights in numbers.sets])
@@ -88,4 +89,23 @@ def judge_weights(numbers: WeightNumbers) -> WeightTable:
             share=share,
         )
         caveats += note("{skipped:,} bad rows were skipped.", True, skipped=skipped)
-    return WeightTable(numbers, is_centred, reasons, caveats)
+    is_otherwise_sound = ~noted(reasons, mean.shape)
+    reasons += _missing_mass(numbers, is_off & (mean < 1))
+    return WeightTable(numbers, is_centred, reasons, caveats, is_otherwise_sound)
+
+
+def _missing_mass(numbers: WeightNumbers, is_too_light: Flags) -> list[Note]:
+    reasons = note(
+        "The mean weight is {mean:.4g}, not 1: the logger never or rarely takes some of the target's "
+        "actions, or the probabilities are wrong.",
+        is_too_light,
+        mean=numbers.mean,
+    )
+    if numbers.unlogged_mass is None:
+        return reasons
+    return reasons + note(
+        "The target puts {mass:.2%} on actions that the log never shows, such as {example}.",
+        numbers.unlogged_mass > 0,
+        mass=numbers.unlogged_mass,
+        example=numbers.unlogged_examples,
+    )

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.expr import Expr
 from ..errors import InputError
 from ..estimators import Estimator, Scores
 from ..estimators.base import fitted
@@ -18,7 +17,8 @@ from ..log import Log, Reward
 from ..policies import as_policy
 from ..reader import Reader
 from .arithmetic import Bound, Difference, Overlap, Quotient, Relative, RelativeDifference, Tested
-from .ranges import declared_range
+from .combination import Combination
+from .ranges import declared_range, off_zero_and_one
 from .request import Quantity, Request, Weighting
 
 #: The largest weights kept, for their share and their tail index.
@@ -35,6 +35,7 @@ class Reweighted(NamedTuple):
 class RewardValue(NamedTuple):
     """One estimator's value of one reward under one policy."""
 
+    scores: Scores
     fit: Fit
     weighting: int
 
@@ -53,17 +54,17 @@ class MetricValue(NamedTuple):
         return [reward.weighting for reward in self.rewards]
 
     @property
-    def formula(self) -> Expr:
-        if not self.is_ratio:
-            return self.rewards[0].fit.formula
-        numerator, denominator = self.rewards
-        return numerator.fit.formula / denominator.fit.formula
-
-    @property
     def bound(self) -> Bound:
         if not self.is_ratio:
             return Tested(self.rewards[0].weighting)
         return Quotient(*map(Tested, self.weightings))
+
+
+class Makeup(NamedTuple):
+    """The expressions behind a `Quantity`, for interval methods that keep sums of their own."""
+
+    combination: Combination
+    parts: list[RewardValue]
 
 
 class Draft:
@@ -100,7 +101,11 @@ class Draft:
         self.quantities: list[Quantity] = []
         self.weightings: list[Weighting] = []
         self.reweighted: list[Reweighted] = []
+        self.makeups: list[Makeup] = []
         self.needs_whole_log = False
+        #: By reward, the extremes that are 0 if it holds only zeros and ones. `watch_assumptions` adds them.
+        self.zero_one_extremes: dict[Reward, int] = {}
+        self.looks_for_unlogged_actions = False
         self._compares = False
         self._scores: dict[tuple[Any, Reward], Scores] = {}
         self._weighting_places: dict[Any, int] = {}
@@ -116,23 +121,28 @@ class Draft:
         for reward in self.reader.log.metrics[metric]:
             s = self.scores(policy, reward)
             fit = fitted(estimator, s)
-            self.needs_whole_log |= fit.needs_whole_log
-            values.append(RewardValue(fit, self._weighting(s, fit.weighted_return, key)))
+            self.needs_whole_log |= fit.needs_whole_log or fit.model_error is not None
+            values.append(RewardValue(s, fit, self._weighting(s, fit.weighted_return, key)))
         return MetricValue(values)
 
     def add_value(self, key: dict[str, Any], value: MetricValue) -> None:
-        self._add(key, value, value.formula, value.weightings, value.bound, is_value=not value.is_ratio)
+        combination = Combination(value.is_ratio, is_lift=False, is_relative=False)
+        self._add(key, Makeup(combination, value.rewards), value.rewards, value.bound)
 
     def add_lift(
         self, key: dict[str, Any], value: MetricValue, baseline: MetricValue, relative: bool
     ) -> None:
-        lift = value.formula - baseline.formula
-        if relative:
-            # Over the baseline's size, so that better is positive also for negative rewards.
-            lift = lift / abs(baseline.formula)
-        bound = self._lift_bound(value, baseline, relative)
-        self._add(key, value, lift, value.weightings + baseline.weightings, bound, is_value=False)
+        combination = Combination(value.is_ratio, is_lift=True, is_relative=bool(relative))
+        makeup = Makeup(combination, value.rewards + baseline.rewards)
+        self._add(key, makeup, value.rewards, self._lift_bound(value, baseline, relative))
         self._compares = True
+
+    def watch_assumptions(self) -> None:
+        """Has the first pass also learn the range of returns, and which actions the log lacks."""
+        self.looks_for_unlogged_actions = True
+        for reward in self.reader.log.rewards:
+            if reward.step_range is None and reward.return_range is None:
+                self.zero_one_extremes[reward] = self.plan.extremes(off_zero_and_one(reward))
 
     def request(self) -> Request:
         log = self.reader.log
@@ -149,29 +159,21 @@ class Draft:
             lift = Overlap(lift, Difference(value.bound, baseline.bound))
         return Relative(lift, baseline.bound) if relative else lift
 
-    def _add(
-        self,
-        key: dict[str, Any],
-        value: MetricValue,
-        formula: Expr,
-        weightings: list[int],
-        bound: Bound,
-        is_value: bool,
-    ) -> None:
-        fit = value.rewards[0].fit
-        tuned = {
-            name: picks.tolist() for reward in value.rewards for name, picks in reward.fit.choices.items()
-        }
+    def _add(self, key: dict[str, Any], makeup: Makeup, targets: list[RewardValue], bound: Bound) -> None:
+        combination, parts = makeup
+        fit = targets[0].fit
+        self.makeups.append(makeup)
         self.quantities.append(
             Quantity(
-                key,
-                self.plan.formula(formula),
-                weightings,
-                bound,
-                fit.bias,
-                fit.uses_weights,
-                is_value,
-                tuned,
+                key=key,
+                formula=self.plan.formula(combination.of([part.fit.formula for part in parts])),
+                weightings=[part.weighting for part in parts],
+                bound=bound,
+                bias=fit.bias,
+                is_value=len(parts) == 1,
+                tuned={name: picks.tolist() for part in targets for name, picks in part.fit.choices.items()},
+                doubts=tuple(doubt for part in parts for doubt in part.fit.doubts),
+                rests_on_weights=fit.model_error is None,
             )
         )
 

@@ -16,7 +16,10 @@ NOT_FIRM = (
     "The bounds are approximate here. A guarantee needs true weights, a declared range, no skipped rows "
     "and, with clusters or sample weights, max_cluster_size."
 )
-IMPLIED_RANGE = "Every reward is 0 or 1, so none is taken to lie outside that range."
+IMPLIED_RANGE = (
+    "The bounds take every reward to be 0 or 1, as the logged ones are. "
+    "To make that a guarantee, pass reward_range=(0, 1) or a Boolean column."
+)
 NOT_EXACT = (
     "needs true importance weights. These are estimated, smoothed or marginal, so nothing can be guaranteed."
 )
@@ -54,9 +57,13 @@ class Guarantee(NamedTuple):
             raise InputError(f"{subject} {lack} {remedy}".strip())
 
     @property
-    def holds(self) -> Flags:
+    def holds_given_range(self) -> Flags:
         """By segment."""
         return ~self.is_contradicted & (self.may_be_asked and self.has_bounded_units)
+
+    @property
+    def holds(self) -> Flags:
+        return self.holds_given_range & (self.range_origin == Origin.DECLARED)
 
     def labels(self, anytime: bool) -> Array:
         """Each segment's `method`."""
@@ -65,6 +72,6 @@ class Guarantee(NamedTuple):
 
 def caveats(guarantees: list[Guarantee]) -> list[Note]:
     """With a column for each guarantee."""
-    holds = np.column_stack([guarantee.holds for guarantee in guarantees])
+    holds = np.column_stack([guarantee.holds_given_range for guarantee in guarantees])
     is_implied = np.array([guarantee.range_origin == Origin.ZEROS_AND_ONES for guarantee in guarantees])
     return note(NOT_FIRM, ~holds) + note(IMPLIED_RANGE, holds & is_implied)

@@ -19,6 +19,12 @@ class Limits(NamedTuple):
     #: Each interval's label.
     method: Array
     caveats: Sequence[Note] = ()
+    #: What makes an estimate unreliable, as the method found it.
+    reasons: Sequence[Note] = ()
+    #: Whether an interval holds whatever the mass that the log lacks would earn.
+    allows_for_missing_mass: Flags | bool = False
+    #: The noise that the interval reflects, where that is more than the estimator's own standard error.
+    standard_error: Floats | float = np.nan
 
     @classmethod
     def labelled(cls, low: Floats, high: Floats, method: str | None, caveats: Sequence[Note] = ()) -> Limits:
@@ -32,5 +38,12 @@ class Limits(NamedTuple):
             np.where(flags, self.low, other.low),
             np.where(flags, self.high, other.high),
             np.where(flags, self.method, other.method),
-            [*(note.where(flags) for note in self.caveats), *(note.where(~flags) for note in other.caveats)],
+            _either(flags, self.caveats, other.caveats),
+            _either(flags, self.reasons, other.reasons),
+            np.where(flags, self.allows_for_missing_mass, other.allows_for_missing_mass),
+            np.where(flags, self.standard_error, other.standard_error),
         )
+
+
+def _either(flags: Flags, first: Sequence[Note], second: Sequence[Note]) -> list[Note]:
+    return [*(note.where(flags) for note in first), *(note.where(~flags) for note in second)]

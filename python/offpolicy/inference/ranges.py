@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from .._types import Range
+from ..engine.expr import Expr
 from ..log import Log, Reward
 from ..reader import Reader
 from ..storage import stored
@@ -15,14 +16,16 @@ NO_RANGE = (
     "needs to know the range of returns: pass reward_range or return_range to Log. "
     "With reward_range, episodes of uneven length also need horizon, or a discount below 1."
 )
+UNBOUNDED = (-math.inf, math.inf)
 
 
 class Origin(IntEnum):
     """Where a range comes from, weakest first."""
 
     SEEN = 0
-    #: Every reward seen is 0 or 1.
+    #: Every reward seen is 0 or 1, but the column could hold others.
     ZEROS_AND_ONES = 1
+    #: By the caller, or by a Boolean column.
     DECLARED = 2
 
 
@@ -43,8 +46,7 @@ class ReturnRange(NamedTuple):
 def _over_steps(log: Log, steps: float | None, step_range: Range) -> Range | None:
     if steps is None and log.discount == 1:
         return None
-    steps = steps or math.inf
-    length = steps if log.discount == 1 else (1 - log.discount**steps) / (1 - log.discount)
+    length = log.discounted_length(steps or math.inf)
     low, high = step_range
     if log.structure.episode:  # An episode may also end after its first step.
         return min(low, low * length), max(high, high * length)
@@ -60,21 +62,31 @@ def declared_range(log: Log, reward: Reward, step_range: Range | None = None) ->
     return max(implied[0], reward.return_range[0]), min(implied[1], reward.return_range[1])
 
 
-def return_range(reader: Reader, reward: Reward, seen: Range) -> ReturnRange:
-    """May take a pass, to see whether every reward is 0 or 1."""
+def off_zero_and_one(reward: Reward) -> Expr:
+    return reward.values * (1 - reward.values)
+
+
+def _is_boolean(log: Log, reward: Reward) -> bool:
+    return str(log.source.glimpse(reward.field).dtype) in ("bool", "Boolean")
+
+
+def return_range(reader: Reader, reward: Reward, seen: Range, off_seen: Range | None) -> ReturnRange:
+    """`off_seen` is the range of `off_zero_and_one`. If it is not known yet, this may take a pass."""
     log = reader.log
     step_range = reward.step_range
     origin = Origin.DECLARED
     least, greatest = seen
     if step_range is None and reward.return_range is None and least >= 0:
-        plan = reader.plan()
-        extremes = plan.extremes(reward.values * (1 - reward.values))
-        if reader.summarize(plan.program()).range(extremes) == (0, 0):
+        if off_seen is None:
+            plan = reader.plan()
+            extremes = plan.extremes(off_zero_and_one(reward))
+            off_seen = reader.summarize(plan.program()).range(extremes)
+        if off_seen == (0, 0):
             step_range = (0.0, 1.0)
-            origin = Origin.ZEROS_AND_ONES
+            origin = Origin.DECLARED if _is_boolean(log, reward) else Origin.ZEROS_AND_ONES
     if (known := declared_range(log, reward, step_range)) is not None:
         return ReturnRange(*known, origin)
     if least < greatest:
         return ReturnRange(least, greatest, Origin.SEEN)
     guess = None if step_range is None else _over_steps(log, reader.longest, step_range)
-    return ReturnRange(*(guess or (-math.inf, math.inf)), Origin.SEEN)
+    return ReturnRange(*(guess or UNBOUNDED), Origin.SEEN)

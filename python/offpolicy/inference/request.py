@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._types import Range
 from ..engine.shape import Formula
+from ..estimators.fit import Doubt
 from ..storage import stored
 from .arithmetic import Bound
 
@@ -45,11 +46,13 @@ class Quantity(NamedTuple):
     #: How its betting interval is put together.
     bound: Bound
     bias: str | None
-    uses_weights: bool
     #: Whether it is a policy's value, and so must lie within the range of returns.
     is_value: bool
     #: What was picked from the data, by segment.
     tuned: dict[str, list[float]]
+    doubts: tuple[Doubt, ...] = ()
+    #: If not, it rests on a model of the environment, and poor weights do not count against it.
+    rests_on_weights: bool = True
 
 
 @stored

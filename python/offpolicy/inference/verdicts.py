@@ -7,16 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._types import Floats
 from ..errors import ReliabilityWarning
 from ..results import Estimate
 from ..results.notes import Note, note, noted
 from ..results.table import EstimateTable
 from .arithmetic import Ends
+from .error_rate import ErrorRate
 from .limits import Limits
+from .ranges import Origin
 from .sample import Sample
 
 ZERO_WIDTH = "The interval has no width, since the log shows no spread. That is no proof that there is none."
+
+CONSTANT_RETURNS = (
+    "Every logged return is the same, which says nothing of rare others. "
+    "Pass reward_range, or a Boolean column."
+)
+#: `Lift.more_data` is the size at which this share of comparisons settle.
+POWER = 0.8
 
 
 def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> EstimateTable:
@@ -26,11 +36,15 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         sample.request.weightings[each.weightings[0]].declared_range is not None for each in quantities
     ]
     reasons = own_reasons(value, Ends(limits.low, limits.high), _possible_values(sample), is_declared)
+    reasons += [*limits.reasons, *_doubts(sample), *_constant_rewards(sample, limits)]
     reliable = ~noted(reasons, value.shape)
+    is_decisive = reliable & limits.allows_for_missing_mass
     if sample.weights.reasons:
         has_good_weights = sample.weights.reliable
         for place, quantity in enumerate(quantities):
-            reliable[:, place] &= has_good_weights[:, quantity.weightings].all(1)
+            if quantity.rests_on_weights:
+                reliable[:, place] &= has_good_weights[:, quantity.weightings].all(1)
+                is_decisive[:, place] &= sample.weights.is_otherwise_sound[:, quantity.weightings].all(1)
     return EstimateTable(
         keys=[quantity.key for quantity in quantities],
         segments=sample.segments,
@@ -46,7 +60,31 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         weight_sets=[quantity.weightings for quantity in quantities],
         tuned=[quantity.tuned for quantity in quantities],
         growth=growth,
+        rests_on_weights=[quantity.rests_on_weights for quantity in quantities],
+        survives_missing_mass=is_decisive,
     )
+
+
+def _doubts(sample: Sample) -> list[Note]:
+    notes = []
+    for place, quantity in enumerate(sample.request.quantities):
+        for doubt in quantity.doubts:
+            applies = np.zeros(sample.estimates.value.shape, bool)
+            applies[:, place] = doubt.applies
+            notes += note("{sentence}", applies, sentence=doubt.sentence)
+    return notes
+
+
+def _constant_rewards(sample: Sample, limits: Limits) -> list[Note]:
+    """A rare other reward would leave the same log, unless a range rules it out."""
+    is_constant = []
+    for quantity in sample.request.quantities:
+        weighting = quantity.weightings[0]
+        least, greatest = sample.moments.range(sample.request.weightings[weighting].return_extremes)
+        is_constant.append(least == greatest and sample.ranges[weighting].origin != Origin.DECLARED)
+    if not any(is_constant):
+        return []
+    return note(CONSTANT_RETURNS, np.array(is_constant) & limits.method.astype(bool))
 
 
 def own_reasons(value: Floats, interval: Ends, possible: Ends, is_declared: list[bool]) -> list[Note]:
@@ -82,9 +120,23 @@ def _possible_values(sample: Sample) -> Ends:
 
 
 @np.errstate(all="ignore")
-def growth(value: Any, low: Any, high: Any) -> Floats:
-    """The factor on the data at which an interval that narrows as its root would just reach 0."""
-    return np.asarray((np.where(value > 0, value - low, high - value) / value) ** 2)
+def growth(value: Any, low: Any, high: Any, rate: ErrorRate) -> Floats:
+    """The factor on the data that takes an interval off 0 with `POWER`, if it narrows as the root."""
+    margin = np.where(value > 0, value - low, high - value)
+    return np.asarray((margin / value * (1 + _core.normal_quantile(POWER) / rate.normal_errors)) ** 2)
+
+
+def growth_beyond_normal(
+    value: Any, standard_error: Any, margin: Any, rate: ErrorRate, power: float = POWER
+) -> Floats:
+    """The same, if the part of the `margin` beyond the normal one narrows in proportion.
+
+    It solves |value| = (z + z_power)·error/√g + excess/g for g.
+    """
+    excess = np.maximum(margin - rate.normal_errors * standard_error, 0)
+    noise = (rate.normal_errors + _core.normal_quantile(power)) * standard_error
+    size = abs(value)
+    return np.asarray(((noise + np.sqrt(noise**2 + 4 * size * excess)) / (2 * size)) ** 2)
 
 
 def warn_of(first: Estimate, others: int, stacklevel: int) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Flags, Floats
 from ..errors import whole_number
+from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
 from ..inference.limits import Limits
 from ..inference.sample import Sample
@@ -34,13 +35,17 @@ class Options(NamedTuple):
 class IntervalMethod(ABC):
     options: Options = Options()  # noqa: RUF009  It is a tuple.
 
+    def prepare(self, draft: Draft) -> dict[str, Any]:
+        """Adds what it needs to the first pass. What it returns becomes `Sample.kept`."""
+        return {}
+
     @abstractmethod
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
         """Intervals that each miss at this `rate`. Only the `wanted` (segments, quantities) are read."""
 
     def growth(self, sample: Sample, limits: Limits, rate: ErrorRate) -> Floats:
-        """How many times the data would take each interval off 0, if the value stayed as it is."""
-        return growth(sample.estimates.value, limits.low, limits.high)
+        """How many times the data would likely take each interval off 0, if the value is as estimated."""
+        return growth(sample.estimates.value, limits.low, limits.high, rate)
 
 
 class NoInterval(IntervalMethod):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._types import Flags, Floats
 from ..engine.expr import Expr
 from ..engine.layout import Layout
 from ..inference.arithmetic import Ends, Tested
+from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
 from ..inference.guarantee import caveats
 from ..inference.limits import Limits
@@ -57,6 +58,10 @@ class Betting(IntervalMethod):
     """Where the grounds for a guarantee are lacking, it gives the same bound and calls it approximate."""
 
     anytime = False
+
+    def prepare(self, draft: Draft) -> dict[str, Any]:
+        draft.watch_assumptions()
+        return {}
 
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
         quantities = sample.request.quantities
@@ -121,11 +126,11 @@ def _ends(sample: Sample, tested: Tested, gap_of: dict[Bet, Floats]) -> Ends:
     width = greatest - least
     floor = _floor(sample.request, tested)
     raised_by = floor * width if floor else 0.0
-    is_centred = sample.weights.is_centred[:, tested.weighting]
+    has_full_support = sample.weights.has_full_support[:, tested.weighting]
 
     def gap(is_from_above: bool) -> Floats:
         plain = gap_of[Bet(tested, False, is_from_above)] - raised_by
-        capped = np.where(is_centred, gap_of[Bet(tested, True, is_from_above)], 0.0)
+        capped = np.where(has_full_support, gap_of[Bet(tested, True, is_from_above)], 0.0)
         return np.fmax(plain, capped)
 
     if tested.baseline is not None:

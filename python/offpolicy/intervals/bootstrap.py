@@ -82,7 +82,8 @@ class Bootstrap(IntervalMethod):
         log = sample.open_log(
             "This summary has no bootstrap replicates. Make it with summarize(resamples=…)."
         )
-        reader, program, _ = log
+        reader = log.reader
+        program = log.program
         count = self.options.resamples
         segments = reader.segment_count
         formulas = sample.request.formulas

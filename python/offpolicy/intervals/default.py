@@ -1,106 +1,157 @@
-"""The default interval: normal where five rules allow it (docs/methods.md), and betting elsewhere."""
+"""The default: the calibrated interval where enough units are effective, and betting elsewhere."""
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from .._types import Flags, Floats
+from .._types import Array, Flags, Floats
+from ..inference.arithmetic import Ends
+from ..inference.diagnostics import FEWEST_EFFECTIVE
+from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
 from ..inference.limits import Limits
-from ..inference.sample import OpenLog, Sample
+from ..inference.sample import Sample
+from ..inference.verdicts import growth_beyond_normal
+from ..results.notes import Note, in_column, note
 from .base import IntervalMethod
 from .betting import Betting
-from .bootstrap import power_sums
-from .normal import Normal
+from .calibrated.causes import why_wide
+from .calibrated.checks import fails
+from .calibrated.interval import Calibrated
+from .calibrated.planning import calibrations
+from .calibrated.recipe import Calibration
+from .calibrated.refits import refitted
 
-#: No few units may carry the variance: Σψ⁴/(Σψ²)² must be below this.
-MOST_CONCENTRATION = 0.02
-#: Under a known cap W, the normal interval needs this many times W units.
-UNITS_PER_CAP = 10
-#: The heaviest rows must be enough to expect this many extreme returns among them.
-EXTREMES_EXPECTED = 4
-#: Among fewer heavy rows than this, one extreme return may not move a value by a standard error.
-FEW_HEAVY_ROWS = 500
+OLD_SUMMARY = (
+    "This is the betting interval, since a summary of format version 1 lacks the sums for the narrower "
+    "default. "
+    "Summarise the log again to get that."
+)
+TOO_LITTLE = (
+    "The interval is wide because the log shows too little for the calibrated one, so this is the betting "
+    "interval: it takes 30 effective units, returns that vary and, for a lift, rows on which the policies "
+    "differ."
+)
+NO_WEIGHTS = (
+    "With no propensities, nothing measures the bias from {bias}, so there is no interval. "
+    "Pass propensity= to Log, or EstimatedPropensity(classifier)."
+)
+CONTRADICTED = "The interval from the weights alone, [{low:.3g}, {high:.3g}], contradicts the model."
+AT_FLOOR = "{count:,.0f} estimated propensities lie at their floor, so their weights are too small."
+
+
+class _Column(NamedTuple):
+    """One quantity's intervals, by segment."""
+
+    ends: Ends
+    method: str | None
+    #: Elsewhere, the betting interval stands in.
+    applies: Flags | bool = True
+    caveats: tuple[Note, ...] = ()
+    reasons: tuple[Note, ...] = ()
+    allows_for_missing_mass: Flags | bool = False
+    standard_error: Floats | float = np.nan
 
 
 class Default(IntervalMethod):
+    def prepare(self, draft: Draft) -> dict[str, Any]:
+        return {"calibrations": calibrations(draft)}
+
+    @np.errstate(all="ignore")
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
-        is_normal = _is_normal(sample)
-        narrow = Normal().limits(sample, wanted & is_normal, rate)
-        if is_normal.all():
-            return narrow
-        return narrow.where(is_normal, Betting().limits(sample, wanted & ~is_normal, rate))
+        recipes: list[Calibration] | None = sample.kept["calibrations"]
+        if recipes is None:
+            wide = Betting().limits(sample, wanted, rate)
+            return wide._replace(caveats=[*note(OLD_SUMMARY, True), *wide.caveats])
+        columns = [_column(sample, place, recipe, rate) for place, recipe in enumerate(recipes)]
+
+        def table(values: list[Any], dtype: type) -> Array:
+            filled: Array = np.empty(wanted.shape, dtype)
+            for place, value in enumerate(values):
+                filled[:, place] = value
+            return filled
+
+        limits = Limits(
+            low=table([column.ends.low for column in columns], float),
+            high=table([column.ends.high for column in columns], float),
+            method=table([column.method for column in columns], object),
+            caveats=_side_by_side([column.caveats for column in columns]),
+            reasons=_side_by_side([column.reasons for column in columns]),
+            allows_for_missing_mass=table([column.allows_for_missing_mass for column in columns], bool),
+            standard_error=table([column.standard_error for column in columns], float),
+        )
+        applies = table([column.applies for column in columns], bool)
+        if np.count_nonzero(wanted & ~applies):
+            wide = Betting().limits(sample, wanted & ~applies, rate)
+            limits = limits.where(applies, wide._replace(caveats=note(TOO_LITTLE, True)))
+        return limits._replace(
+            caveats=[*limits.caveats, *_side_by_side([_assumptions(sample, recipe) for recipe in recipes])],
+            reasons=[*limits.reasons, *_side_by_side([_refutations(sample, recipe) for recipe in recipes])],
+        )
 
     @np.errstate(all="ignore")
     def growth(self, sample: Sample, limits: Limits, rate: ErrorRate) -> Floats:
-        """With more data, the normal interval takes over."""
-        estimates = sample.estimates
-        if_normal = (estimates.standard_error * rate.normal_errors / estimates.value) ** 2
-        until_normal = np.maximum(estimates.concentration / MOST_CONCENTRATION, 2)
-        return np.asarray(np.fmin(super().growth(sample, limits, rate), np.maximum(if_normal, until_normal)))
+        """With more data, the interval nears the normal one."""
+        value = sample.estimates.value
+        error = np.fmax(sample.estimates.standard_error, limits.standard_error)
+        margin = np.where(value > 0, value - limits.low, limits.high - value)
+        if_calibrated = growth_beyond_normal(value, error, margin, rate)
+        effective = sample.weights.numbers.effective
+        fewest = np.column_stack([effective[:, each.weightings].min(1) for each in sample.request.quantities])
+        if_betting = np.maximum(
+            growth_beyond_normal(value, error, 0, rate), np.maximum(FEWEST_EFFECTIVE / fewest, 2)
+        )
+        return np.where(limits.method == "calibrated", if_calibrated, if_betting)
 
 
-@np.errstate(all="ignore")
-def _is_normal(sample: Sample) -> Flags:
-    """The first pass only bounds each concentration. Further ones settle what it leaves open."""
-    estimates = sample.estimates
-    numbers = sample.weights.numbers
-    units = numbers.units[:, None]
-    has_spread = (estimates.standard_error > 0) & np.isfinite(estimates.value + estimates.standard_error)
-    is_possible = has_spread & (units > 1 / MOST_CONCENTRATION)
-
-    error = sample.moments.standard_error([each.mean_return for each in sample.request.weightings])
-    variance = error**2 * (units - 1) / units * numbers.effective
-    is_allowed = _weights_allow(sample, numbers.largest_share**2 * numbers.effective, variance)
-    could_be_allowed = _weights_allow(sample, np.zeros_like(variance), np.ones_like(variance))
-    if sample.log is not None and (is_possible & ~is_allowed & could_be_allowed).any():
-        concentration, plain_variance = _weight_spread(sample, sample.log)
-        is_allowed |= _weights_allow(sample, concentration, np.fmax(plain_variance, variance))
-
-    is_spread = estimates.concentration < MOST_CONCENTRATION
-    is_open = is_possible & is_allowed & ~is_spread
-    if sample.log is not None and is_open.any():
-        places = np.flatnonzero(is_open.any(0))
-        formulas = [sample.request.formulas[place] for place in places]
-        sums = power_sums(sample.log, sample.moments, formulas, np.asarray(is_open.any(1)))
-        is_spread[:, places] |= sums["fourths"] < MOST_CONCENTRATION * sums["squares"] ** 2
-    return np.asarray(is_possible & is_allowed & is_spread)
-
-
-def _weights_allow(sample: Sample, concentration: Floats, variance: Floats) -> Flags:
-    """By quantity, from each weighting's Σw⁴/(Σw²)² and variance of returns."""
-    weightings = sample.request.weightings
-    numbers = sample.weights.numbers
-    mean = sample.moments.mean([each.mean_return for each in weightings])
-    extremes = [each.return_extremes for each in weightings]
-    farthest = np.maximum(
-        abs(sample.moments.least(extremes) - mean), abs(sample.moments.greatest(extremes) - mean)
+def _column(sample: Sample, place: int, recipe: Calibration, rate: ErrorRate) -> _Column:
+    bias = sample.request.quantities[place].bias
+    if recipe.model_errors is not None:
+        ends, standard_error = refitted(sample, recipe, recipe.model_errors, rate)
+        reasons = _contradictions(Calibrated(sample, recipe, rate), ends) if recipe.forms else []
+        return _Column(ends, "calibrated", reasons=tuple(reasons), standard_error=standard_error)
+    if not recipe.forms:
+        nothing = np.full(len(sample.moments.units), np.nan)
+        return _Column(
+            Ends(nothing, nothing), None, reasons=tuple(note(NO_WEIGHTS, True, bias=bias or "its model"))
+        )
+    interval = Calibrated(sample, recipe, rate)
+    return _Column(
+        interval.ends,
+        "calibrated",
+        interval.applies,
+        caveats=tuple(why_wide(interval, place, rate)),
+        allows_for_missing_mass=interval.allows_for_missing_mass,
+        standard_error=interval.standard_error,
     )
-    extreme = concentration * farthest**2
-    has_enough = numbers.units[:, None] >= UNITS_PER_CAP * np.array([each.cap or 0 for each in weightings])
-    is_regular = sample.weights.is_centred & has_enough & (EXTREMES_EXPECTED * extreme <= variance)
-    sway = np.where(concentration * FEW_HEAVY_ROWS > 1, np.sqrt(extreme / numbers.effective), 0)
-
-    allowed = np.ones(sample.estimates.value.shape, bool)
-    for place, quantity in enumerate(sample.request.quantities):
-        if quantity.uses_weights:
-            allowed[:, place] = is_regular[:, quantity.weightings].all(1)
-        if quantity.uses_weights and quantity.is_value:
-            allowed[:, place] &= sway[:, quantity.weightings[0]] <= sample.estimates.standard_error[:, place]
-    return allowed
 
 
-def _weight_spread(sample: Sample, log: OpenLog) -> tuple[Floats, Floats]:
-    """A pass for each weighting's Σw⁴/(Σw²)², and its returns' plain variance."""
-    plan = log.reader.plan()
-    centres = sample.moments.mean([each.mean_return for each in sample.request.weightings])
-    squares = []
-    variances = []
-    for (s, weighted), centre in zip(log.reweighted, centres.T, strict=True):
-        gap = weighted.returns - s.per_segment(centre)
-        squares.append(plan.term(s.mean(1.0, weighted.weight * weighted.weight)))
-        variances.append(plan.term(s.mean(gap * gap)))
-    moments = log.reader.summarize(plan.program())
-    heavy_rows = moments.effective_units(squares)
-    # Squares that underflow leave no concentration, which must not pass for a low one.
-    return np.where(heavy_rows > 0, 1 / heavy_rows, 1), moments.mean(variances)
+def _contradictions(weighted: Calibrated, modelled: Ends) -> list[Note]:
+    low, high = weighted.ends
+    is_apart = weighted.applies & ((low > modelled.high) | (high < modelled.low))
+    return note(CONTRADICTED, is_apart[:, None], low=low[:, None], high=high[:, None])
+
+
+def _assumptions(sample: Sample, recipe: Calibration) -> list[Note]:
+    notes = note("It assumes {assumes}.", recipe.assumes is not None, assumes=recipe.assumes)
+    if recipe.at_floor is not None:
+        count = sample.moments.mean([recipe.at_floor]) * sample.moments.total_weight([recipe.at_floor])
+        notes += note(AT_FLOOR, count > 0, count=count)
+    return notes
+
+
+def _refutations(sample: Sample, recipe: Calibration) -> list[Note]:
+    """The first check that fails, in each segment."""
+    notes = []
+    has_failed = np.zeros(len(sample.moments.units), bool)
+    for check in recipe.checks:
+        is_first = fails(sample, check) & ~has_failed
+        notes += note("{failure}", is_first[:, None], failure=check.failure)
+        has_failed |= is_first
+    return notes
+
+
+def _side_by_side(columns: list[Any]) -> list[Note]:
+    return [in_column(each, place, len(columns)) for place, notes in enumerate(columns) for each in notes]

@@ -24,7 +24,7 @@ class Diagnostics(Tabular):
         mean_weight: Should be 1. Less means that the logger never takes some of the target's actions.
         largest_share: The share of all weight that the heaviest unit holds.
         tail_index: Hill's estimate from the 100 largest weights. NaN for segments and short logs.
-        uncovered_mass: 1 less the mean weight, or 0.
+        uncovered_mass: 1 less the mean weight, or the mass on actions that the log never shows, or 0.
         unseen_mass: How much of the target's mass may lie on weights that were never drawn.
         weight_cap: The cap that was declared, or that follows from what was.
         effective_by_step: For episodes, the effective sample size of the weights up to each step.
@@ -100,6 +100,9 @@ class WeightNumbers(NamedTuple):
     effective: Floats
     tail_index: Floats
     largest_share: Floats
+    #: The target's mass on actions that the log never shows, if there are any, and one of those for each set.
+    unlogged_mass: Floats | None = None
+    unlogged_examples: list[str] | None = None
 
 
 @stored
@@ -112,6 +115,14 @@ class WeightTable:
     is_centred: Flags
     reasons: list[Note]
     caveats: list[Note]
+    #: Whether nothing speaks against the weights but mass that the log lacks.
+    is_otherwise_sound: Flags
+
+    @property
+    def has_full_support(self) -> Flags:
+        """Whether the weights' expectation may be taken to be 1."""
+        unlogged = self.numbers.unlogged_mass
+        return self.is_centred if unlogged is None else self.is_centred & (unlogged == 0)
 
     @property
     def reliable(self) -> Flags:
@@ -133,6 +144,7 @@ class WeightTable:
         mean = numbers.mean.item(segment, index)
         error = numbers.mean_error.item(segment, index)
         unseen = min(max(1 - mean + 2 * error, 3 / units), 1.0) if math.isfinite(mean + error) else 1.0
+        unlogged = 0.0 if numbers.unlogged_mass is None else numbers.unlogged_mass.item(segment, index)
         return Diagnostics(
             units=units,
             rows=int(numbers.rows.item(segment)),
@@ -143,8 +155,8 @@ class WeightTable:
             max_weight=weights.largest.item(segment, 0),
             largest_share=numbers.largest_share.item(segment, index),
             tail_index=numbers.tail_index.item(segment, index),
-            uncovered_mass=max(1 - mean, 0.0),
-            unseen_mass=unseen,
+            uncovered_mass=max(1 - mean, unlogged),
+            unseen_mass=max(unseen, unlogged),
             weight_cap=weights.cap,
             effective_by_step={
                 step: sizes.item(segment) for step, sizes in weights.effective_by_step.items()

@@ -39,7 +39,7 @@ class Estimate(Tabular):
     Attributes:
         key: What was estimated: the estimator, and the policy, metric or segment where there are several.
         low, high: The interval; NaN if none was asked for.
-        method: `"normal"`, `"bootstrap"` (BCa), `"percentile"`, `"guaranteed"`, `"anytime"`,
+        method: `"calibrated"`, `"normal"`, `"bootstrap"` (BCa), `"percentile"`, `"guaranteed"`, `"anytime"`,
             `"approximate"` (the betting test on an assumption that was not declared) or `"cressie-read"`.
         standard_error: By the delta method; NaN where it does not apply.
         reasons: Why it is unreliable, if it is.
@@ -93,6 +93,13 @@ class Lift(Estimate):
     direction: int = 1
     #: The factor on the data that would take the interval off 0.
     growth: float = math.nan
+    #: Whether only missing mass makes it unreliable, and the interval holds whatever that would earn.
+    survives_missing_mass: bool = False
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether its interval may decide anything."""
+        return self.reliable or self.survives_missing_mass or self.method in ("guaranteed", "anytime")
 
     @property
     def assured(self) -> float:
@@ -101,17 +108,14 @@ class Lift(Estimate):
 
     @property
     def verdict(self) -> str:
-        """`"better"`, `"worse"` or `"cannot tell"`.
-
-        An unreliable lift decides nothing unless it is guaranteed.
-        """
-        if (self.reliable or self.method in ("guaranteed", "anytime")) and (self.low > 0 or self.high < 0):
+        """`"better"`, `"worse"` or `"cannot tell"`."""
+        if self.is_decisive and (self.low > 0 or self.high < 0):
             return "better" if self.assured > 0 else "worse"
         return "cannot tell"
 
     @property
     def more_data(self) -> float:
-        """For a tie: about how many times this log's size would settle it, if the lift is as estimated."""
+        """For a tie: how many times this log's size settles it 4 times in 5, if the lift is as estimated."""
         return self.growth if self.low <= 0 <= self.high else math.nan
 
     def record(self) -> dict[str, Any]:

@@ -40,6 +40,11 @@ def note(template: str, applies: Any, **values: Any) -> list[Note]:
     ]
 
 
+def in_column(single: Note, place: int, columns: int) -> Note:
+    """A note about one column, as one about a table of several."""
+    return single.where(np.arange(columns) == place)
+
+
 def _at(table: Array, segment: int, column: int) -> Any:
     segments, columns = table.shape
     return table.item(segment if segments > 1 else 0, column if columns > 1 else 0)

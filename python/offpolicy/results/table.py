@@ -53,6 +53,10 @@ class EstimateTable:
     tuned: list[dict[str, list[float]]]
     #: For lifts: see `Lift.growth`.
     growth: Floats | None
+    #: For each quantity, whether what speaks against its weights speaks against it.
+    rests_on_weights: list[bool]
+    #: Whether only missing mass speaks against an estimate, and its interval allows for that.
+    survives_missing_mass: Flags
 
     def estimate(self, segment: int, quantity: int) -> Estimate:
         key = self.keys[quantity]
@@ -70,11 +74,15 @@ class EstimateTable:
         )
         if self.growth is None:
             return estimate
-        return Lift(**vars(estimate), growth=self.growth.item(segment, quantity))
+        return Lift(
+            **vars(estimate),
+            growth=self.growth.item(segment, quantity),
+            survives_missing_mass=self.survives_missing_mass.item(segment, quantity),
+        )
 
     def _reasons(self, segment: int, quantity: int) -> tuple[str, ...]:
         reasons: list[str] = []
-        for index in self.weight_sets[quantity]:
+        for index in self.weight_sets[quantity] if self.rests_on_weights[quantity] else ():
             reasons += self.weights.diagnostics(segment, index).reasons
         reasons += sentences(self.reasons, segment, quantity)
         return tuple(dict.fromkeys(reasons))

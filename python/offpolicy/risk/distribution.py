@@ -22,13 +22,13 @@ from ..policies.weights import LOGGER
 from ..storage import PathLike
 from ..tables import draw
 from .band import Band, Bounds, bound
-from .cdf import Curves, elementwise
+from .cdf import Curves, StepCDF, elementwise
 from .grounds import Grounds, Setting
 from .guarantees import Guaranteed
 from .returns.base import LoggedReturns
 from .returns.sorted import Sorted
 from .returns.streamed import Streamed
-from .statistics import Statistic, listed
+from .statistics import Builtin, Statistic, listed
 from .weighted import WeightedEpisodes
 
 #: The paper's band tunes itself on this share of the episodes.
@@ -63,6 +63,15 @@ class Distribution(Guaranteed):
 
     def statistic(self, statistic: Statistic) -> float:
         return self._returns.values(listed(statistic))[0]
+
+    @property
+    def steps(self) -> StepCDF:
+        """The CDF without another pass: exact in memory, and on bins if streamed."""
+        return self._returns.steps
+
+    def concentration(self, statistic: Builtin) -> float:
+        """About 1 over the number of units that carry the variance of the statistic's estimate."""
+        return self._returns.concentration(statistic)
 
     def cdf(self, x: Any) -> Any:
         """The probability of a return of at most `x`."""

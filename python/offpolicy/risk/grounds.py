@@ -39,8 +39,10 @@ class Grounds(NamedTuple):
         if support is not None or origin == Origin.SEEN:
             low, high = (-math.inf, math.inf) if support is None else (support[0], support[-1])
             guarantee = guarantee._replace(range_origin=Origin.DECLARED)
-        is_centred = sample.weights.is_centred.item()
-        return cls(Setting((low, high), sample.request.weightings[0].cap, is_centred, support), guarantee)
+        has_full_support = sample.weights.has_full_support.item()
+        return cls(
+            Setting((low, high), sample.request.weightings[0].cap, has_full_support, support), guarantee
+        )
 
     def method(self, anytime: bool) -> str:
         return str(self.guarantee.labels(anytime).item())

@@ -19,12 +19,10 @@ from ..intervals.bootstrap import UNKNOWN_INFLUENCE, Bootstrap, Interval, bca, r
 from ..intervals.default import Default
 from ..log import Log
 from ..results import Lift
+from .allowances import moves_by_one_more, suits_bootstrap, with_extra_unit, without_bias
 from .distribution import Distribution
-from .statistics import Builtin, Statistic, listed
+from .statistics import Entropy, Statistic, listed
 from .weighted import WeightedEpisodes
-
-#: `"auto"` trusts the bootstrap once each tail that the statistic looks at holds this many effective units.
-_TAIL_UNITS = 100
 
 
 class RiskComparison:
@@ -79,7 +77,7 @@ class RiskComparison:
             tuned={},
             diagnostics=target.diagnostics,
             direction=self._statistic.direction,
-            growth=float(growth(value, low, high)),
+            growth=float(growth(value, low, high, self._rate)),
         )
 
     def _distribution(self, policy: Any) -> Distribution:
@@ -92,7 +90,7 @@ class RiskComparison:
     def _interval(self, target: Distribution, value: float) -> Interval:
         match self._method:
             case Bootstrap():
-                return self._bootstrap(target, value)
+                return bca(value, self._resampled_lifts(target), UNKNOWN_INFLUENCE, self._rate)
             case Guaranteed(anytime=anytime):
                 return self._guaranteed(target, anytime)
             case Default():
@@ -100,19 +98,37 @@ class RiskComparison:
         return Interval(math.nan, math.nan, None)
 
     def _default(self, target: Distribution, value: float) -> Interval:
-        if self._has_enough_units(target) and self._has_enough_units(self._baseline):
-            interval = self._bootstrap(target, value)
-            if interval.method == "bootstrap":
+        if all(suits_bootstrap(side, self._statistic) for side in (target, self._baseline)):
+            interval = self._widened_bootstrap(target, value)
+            if interval is not None:
                 return interval
         try:
             return self._guaranteed(target, anytime=False)
         except InputError:  # Nothing is declared that could bound it.
             return Interval(-math.inf, math.inf, "approximate")
 
-    def _has_enough_units(self, side: Distribution) -> bool:
-        levels = self._statistic.levels if isinstance(self._statistic, Builtin) else ()
-        tail = min([0.5, *(min(level, 1 - level) for level in levels)])
-        return side.diagnostics.reliable and side.diagnostics.effective_sample_size * tail >= _TAIL_UNITS
+    def _widened_bootstrap(self, target: Distribution, value: float) -> Interval | None:
+        """It allows for the estimate's bias and for one more extreme unit. `None` if BCa is undefined."""
+        statistic = self._statistic
+        lifts = self._resampled_lifts(target)
+        low, high, method = bca(value, lifts, UNKNOWN_INFLUENCE, self._rate)
+        ends = Ends(np.array(low), np.array(high))
+        if isinstance(statistic, Entropy) and lifts.std() > 0:
+            # Its estimate is too low by more, the fewer units are effective.
+            ends = without_bias(value, lifts, self._rate)
+        elif method != "bootstrap":
+            return None
+        ours = target.statistic(statistic)
+        theirs = self._baseline.statistic(statistic)
+        moved = [self._lift(ours + move, theirs) for move in moves_by_one_more(target, statistic)]
+        moved += [self._lift(ours, theirs + move) for move in self._baseline_moves]
+        moves = [lift - value for lift in moved]
+        ends = with_extra_unit(value, ends, moves, target.diagnostics.units, self._rate)
+        return Interval(ends.low.item(), ends.high.item(), "bootstrap")
+
+    @cached_property
+    def _baseline_moves(self) -> list[float]:
+        return moves_by_one_more(self._baseline, self._statistic)
 
     def _replicates(self, side: Distribution) -> Floats:
         _, replicates, _ = side.replicates([self._statistic], self._method.options.resamples, self._seed)
@@ -122,10 +138,9 @@ class RiskComparison:
     def _baseline_replicates(self) -> Floats:
         return self._replicates(self._baseline)
 
-    def _bootstrap(self, target: Distribution, value: float) -> Interval:
+    def _resampled_lifts(self, target: Distribution) -> Floats:
         require_resamples(self._method.options.resamples, self._rate.per_side)
-        lifts = self._lift(self._replicates(target), self._baseline_replicates)
-        return bca(value, lifts, UNKNOWN_INFLUENCE, self._rate)
+        return np.asarray(self._lift(self._replicates(target), self._baseline_replicates))
 
     def _guaranteed(self, target: Distribution, anytime: bool) -> Interval:
         sides = {Tested(0): target, Tested(1): self._baseline}

@@ -55,6 +55,7 @@ class WeightedEpisodes(HoldsClosures):
         draft = Draft(log, {None: policy}, max_weight=max_weight, rng=rng)
         self.scores = draft.scores(None, log.single_reward("A distribution"))
         draft.add_value({}, draft.value(SNIPW(), None, next(iter(log.metrics)), {}))
+        draft.watch_assumptions()
         self.reader = draft.reader
         self.sample = sample = read_sample(draft)
         self.diagnostics = sample.weights.diagnostics(0, 0)

@@ -17,6 +17,7 @@ from ..inference.sample import Sample, read_sample
 from ..intervals.base import MOST_RESAMPLES, Options
 from ..intervals.betting import read_sketch
 from ..intervals.bootstrap import Bootstrap
+from ..intervals.default import Default
 from ..log import Log
 from ..risk.returns.streamed import read_histogram, sampled_edges
 from ..risk.weighted import WeightedEpisodes
@@ -62,7 +63,7 @@ def summarize(
             "parts cannot be summarised apart. Give fixed values, or call evaluate on all the files."
         )
     reader = draft.reader
-    sample = read_sample(draft)
+    sample = read_sample(draft, Default().prepare(draft))
     assert sample.log is not None
     sums = sample.moments.parts()
     part = digest(sums["counts"].tobytes(), sums["terms"].tobytes(), repr(sample.segments).encode())
@@ -105,6 +106,8 @@ def summarize(
         resampled=Bootstrap(Options(resamples)).resample(sample, int(part, 16)) if resamples else None,
         edges=cuts,
         histogram=histogram,
+        calibrations=sample.kept["calibrations"],
+        unlogged=sample.unlogged,
     )
     return Summary(contents)
 

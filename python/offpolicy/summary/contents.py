@@ -9,7 +9,9 @@ from .._types import Floats
 from ..inference.ranges import ReturnRange
 from ..inference.request import Request
 from ..inference.sample import Sample
+from ..inference.unlogged import Unlogged
 from ..intervals.bootstrap import Resampled
+from ..intervals.calibrated.recipe import Calibration
 from ..storage import stored
 
 
@@ -32,7 +34,19 @@ class Contents(NamedTuple):
     #: The histogram of returns, if one is kept.
     edges: Floats | None
     histogram: _core.Histogram | None
+    #: `None` if any part is of format version 1.
+    calibrations: list[Calibration] | None
+    unlogged: Unlogged | None
 
     def sample(self) -> Sample:
-        kept = {"sketch": self.sketch, "bootstrap": self.resampled}
-        return Sample(self.request, self.segments, self.moments, self.skipped_rows, None, kept, self.ranges)
+        kept = {"sketch": self.sketch, "bootstrap": self.resampled, "calibrations": self.calibrations}
+        return Sample(
+            self.request,
+            self.segments,
+            self.moments,
+            self.skipped_rows,
+            None,
+            kept,
+            self.unlogged,
+            self.ranges,
+        )

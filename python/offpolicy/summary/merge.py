@@ -9,6 +9,9 @@ import numpy as np
 from .. import _core
 from .._types import Array, Indices
 from ..errors import InputError
+from ..estimators.fit import Doubt
+from ..inference.request import Request
+from ..inference.unlogged import Unlogged
 from ..intervals.betting import bets_of
 from ..intervals.bootstrap import Resampled, add_power_sums
 from .contents import Contents
@@ -39,7 +42,29 @@ def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
         sketch=_merged_sketch(first, second),
         resampled=_merged_resamples(first, second),
         histogram=histogram,
+        request=_with_all_doubts(first.request, second.request),
+        unlogged=_merged_unlogged(first, second),
     )
+
+
+def _with_all_doubts(first: Request, second: Request) -> Request:
+    """A doubt about any segment of a part is one about the whole."""
+    quantities = []
+    for ours, theirs in zip(first.quantities, second.quantities, strict=True):
+        sentences = [doubt.sentence for doubt in ours.doubts + theirs.doubts if np.any(doubt.applies)]
+        quantities.append(ours._replace(doubts=tuple(map(Doubt, dict.fromkeys(sentences)))))
+    return first._replace(quantities=quantities)
+
+
+def _merged_unlogged(first: Contents, second: Contents) -> Unlogged | None:
+    """Rows whose logger never took an action say nothing of it, whatever other rows say."""
+    lacking = [(part.unlogged, part.moments.units) for part in (first, second) if part.unlogged is not None]
+    if not lacking:
+        return None
+    units = first.moments.units + second.moments.units
+    mass = sum(unlogged.mass * (theirs / units)[:, None] for unlogged, theirs in lacking)
+    examples = zip(*(unlogged.examples for unlogged, _ in lacking), strict=True)
+    return Unlogged(np.asarray(mass), [max(named) for named in examples])
 
 
 def _refuse_mismatch(first: Contents, second: Contents, disjoint: bool) -> None:
@@ -85,6 +110,7 @@ def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
         moments=spread_all(contents.moments),
         sketch=_core.Sketch(entries),
         resampled=resampled,
+        unlogged=contents.unlogged and contents.unlogged._replace(mass=spread(contents.unlogged.mass)),
     )
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from .. import _core
+from ..engine.shape import Shape
 from ..errors import InputError
+from ..inference.unlogged import Unlogged
 from ..intervals.betting import bets_of
 from ..intervals.bootstrap import Resampled, terms_of
 from .contents import Contents
@@ -17,9 +19,23 @@ def on_common_sums(first: Contents, second: Contents) -> tuple[Contents, Content
     """Both, laid out as the one that keeps less."""
     if first.moments.shape == second.moments.shape and first.request.formulas == second.request.formulas:
         return first, second
+    if first.calibrations is not None and second.calibrations is not None:
+        if first.calibrations != second.calibrations or _without_nodes(first) != _without_nodes(second):
+            raise InputError(_DIFFERENT)
+        return first, second._replace(
+            moments=_core.Moments(**second.moments.parts() | {"shape": first.moments.shape})
+        )
     if first.moments.shape.sums_per_segment <= second.moments.shape.sums_per_segment:
         return first, _Narrowing(first, second).narrowed()
     return _Narrowing(second, first).narrowed(), second
+
+
+def _without_nodes(contents: Contents) -> Shape:
+    """Nodes are numbered by how the columns were read, which does not change the sums."""
+    shape: Shape = contents.moments.shape
+    return shape._replace(
+        extremes=(len(shape.extremes),), tails=(len(shape.tails),), levers=(len(shape.levers),)
+    )
 
 
 class _Narrowing:
@@ -59,11 +75,19 @@ class _Narrowing:
     def narrowed(self) -> Contents:
         return self.other._replace(
             request=self.model.request,
+            calibrations=None,
+            unlogged=self._unlogged(),
             ranges=[self.other.ranges[self.weightings[place]] for place in range(len(self.model.ranges))],
             moments=self._moments(),
             sketch=self._sketch(),
             resampled=self._resampled(),
         )
+
+    def _unlogged(self) -> Unlogged | None:
+        if (unlogged := self.other.unlogged) is None:
+            return None
+        places = [self.weightings[place] for place in range(len(self.model.ranges))]
+        return Unlogged(unlogged.mass[:, places], [unlogged.examples[place] for place in places])
 
     def _moments(self) -> _core.Moments:
         shape = self.model.moments.shape
@@ -81,19 +105,12 @@ class _Narrowing:
         mixed = np.where(is_reversed, [pairs["de"], pairs["ed"]], [pairs["ed"], pairs["de"]])
         pairs["ed"], pairs["de"] = mixed
         return _core.Moments(
-            **{
-                name: np.zeros((segments, 0), table.dtype)
-                for name, table in theirs.items()
-                if name != "shape"
-            }
-            | {
-                "shape": shape,
-                "counts": theirs["counts"],
-                "terms": theirs["terms"][:, terms],
-                "pairs": pairs,
-                "extremes": theirs["extremes"][:, extremes],
-                "tails": theirs["tails"].reshape(segments, -1, shape.tail_length)[:, tails],
-            }
+            shape=shape,
+            counts=theirs["counts"],
+            terms=theirs["terms"][:, terms],
+            pairs=pairs,
+            extremes=theirs["extremes"][:, extremes],
+            tails=theirs["tails"].reshape(segments, -1, shape.tail_length)[:, tails],
         )
 
     def _sketch(self) -> _core.Sketch:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from .. import _core
 from .._types import Array, Floats
@@ -53,6 +54,8 @@ def read_contents(saved: Saved) -> Contents:
         resampled=_resampled(arrays, request, moments) if "replicates" in arrays else None,
         edges=arrays.get("edges"),
         histogram=histogram,
+        calibrations=None,
+        unlogged=None,
     )
 
 
@@ -62,7 +65,8 @@ def _records(numbers: Floats, fields: str) -> Array:
 
 
 def term_records(numbers: Floats) -> Array:
-    return _records(numbers, _TERM)
+    terms = _records(numbers, _TERM)
+    return np.asarray(repack_fields(terms[[name for name in _TERM.split() if name != "peak_influence"]]))
 
 
 def _moments(shape: dict[str, Any], lines: Floats) -> _core.Moments:
@@ -111,7 +115,6 @@ def _request(design: dict[str, Any], formulas: list[Any]) -> Request:
             weightings=cell["weightings"],
             bound=bound(cell["tree"]),
             bias=cell["bias"],
-            uses_weights=cell["uses_weights"],
             is_value=cell["is_value"],
             tuned=cell["tuned"],
         )

@@ -1,13 +1,13 @@
 //! Guaranteed bounds and bands, and the evidence that they are solved from.
 
-use numpy::{PyArrayDyn, PyArrayMethods};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use offpolicy_core::bounds::band::{self, Edge};
 use offpolicy_core::bounds::evidence::{self, Binned};
 use offpolicy_core::bounds::pooled::Pooled;
-use offpolicy_core::bounds::{self, band_statistics, key_points, named};
+use offpolicy_core::bounds::{self, band_statistics, key_points, named, skewed};
 use pyo3::prelude::*;
 
-use crate::arrays::In;
+use crate::arrays::{In, Out};
 use crate::cdf::Cdf;
 use crate::histogram::Histogram;
 use crate::pool::run;
@@ -145,4 +145,10 @@ pub fn key_point_band(
         })
     })?;
     BandEdges::new(py, edges)
+}
+
+#[pyfunction]
+pub fn skewed_quantiles<'py>(py: Python<'py>, tail: f64, degrees: In, skews: In) -> PyResult<Out<'py>> {
+    let pairs = degrees.as_slice()?.iter().zip(skews.as_slice()?);
+    Ok(PyArray1::from_iter(py, pairs.map(|(&degrees, &skew)| skewed::quantile(tail, degrees, skew))))
 }

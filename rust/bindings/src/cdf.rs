@@ -112,6 +112,10 @@ impl Cdf {
         grid(py, count, values)
     }
 
+    fn influence<'py>(&self, py: Python<'py>, statistic: Statistic) -> PyResult<Out<'py>> {
+        self.with(py, |cdf| Ok(PyArray1::from_vec(py, bootstrap::influence(cdf, None, statistic.0))))
+    }
+
     fn power_sums<'py>(
         &self,
         py: Python<'py>,

@@ -28,12 +28,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         bootstrap::{Bca, Replicates, Size, normal_quantile},
-        bounds::{BandEdges, Evidence, band_bounds, key_point_band},
+        bounds::{BandEdges, Evidence, band_bounds, key_point_band, skewed_quantiles},
         cdf::Cdf,
         group::{draw_counts, group_rows, repeat_indices},
         histogram::Histogram,
         ids::{factorize, factorize_text, recode},
-        moments::{Estimates, Moments},
+        moments::{Estimates, Levers, Moments, Span},
         pool::{get_threads, set_threads},
         program::{Program, softmax},
         returns::{bin_masses, bins_of, drift_deviations, equal_count_edges, sort_pairs},

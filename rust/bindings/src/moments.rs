@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use numpy::PyArray1;
 use offpolicy_core::summary::by_segment::BySegment;
+use offpolicy_core::summary::cubes::Cubes;
+use offpolicy_core::summary::heaviest::{self, HeavyTerm};
+use offpolicy_core::summary::levers::{LeverSums, Powers};
 use offpolicy_core::summary::moments::{self, Counts, Extremes};
+use offpolicy_core::summary::outliers::RANKS;
 use offpolicy_core::summary::products::{Products, TermMoments};
 use offpolicy_core::summary::{formula, greatest};
 use pyo3::exceptions::PyValueError;
@@ -23,12 +27,35 @@ struct Shape {
     extremes: Vec<usize>,
     tails: Vec<usize>,
     tail_length: usize,
+    triples: Vec<[usize; 3]>,
+    outliers: Vec<usize>,
+    levers: Vec<usize>,
+    heaviest: Vec<HeavyList>,
+}
+
+#[derive(FromPyObject)]
+struct HeavyList {
+    lever: usize,
+    terms: Vec<usize>,
 }
 
 /// From an `engine.shape.Shape`.
 pub fn shape_of(shape: &Bound<PyAny>) -> PyResult<Arc<moments::Shape>> {
-    let Shape { terms, pairs, extremes, tails, tail_length } = shape.extract()?;
-    Ok(Arc::new(moments::Shape { terms, pairs, extremes, tails, tail_length }))
+    let Shape { terms, pairs, extremes, tails, tail_length, triples, outliers, levers, heaviest } =
+        shape.extract()?;
+    let heaviest =
+        heaviest.into_iter().map(|HeavyList { lever, terms }| heaviest::HeavyList { lever, terms }).collect();
+    Ok(Arc::new(moments::Shape {
+        terms,
+        pairs,
+        extremes,
+        tails,
+        tail_length,
+        triples,
+        outliers,
+        levers,
+        heaviest,
+    }))
 }
 
 #[pyclass(frozen, module = "offpolicy._core")]
@@ -42,7 +69,24 @@ pub struct Moments {
 pub struct Estimates {
     value: Py<PyAny>,
     standard_error: Py<PyAny>,
-    concentration: Py<PyAny>,
+    skew: Py<PyAny>,
+}
+
+#[pyclass(frozen, get_all, module = "offpolicy._core")]
+pub struct Span {
+    least: Py<PyAny>,
+    greatest: Py<PyAny>,
+}
+
+#[pyclass(frozen, get_all, module = "offpolicy._core")]
+pub struct Levers {
+    up: Py<PyAny>,
+    down: Py<PyAny>,
+    cluster: Py<PyAny>,
+}
+
+fn records<T>(table: Option<Table<T>>) -> Vec<T> {
+    table.map(|table| table.0).unwrap_or_default()
 }
 
 impl Moments {
@@ -75,6 +119,8 @@ impl Moments {
 #[pymethods]
 impl Moments {
     #[new]
+    #[pyo3(signature = (shape, counts, terms, pairs, extremes, tails, triples=None, outliers=None, levers=None, heaviest=None))]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         shape: Bound<PyAny>,
         counts: Table<Counts>,
@@ -82,6 +128,10 @@ impl Moments {
         pairs: Table<Products>,
         extremes: Table<Extremes>,
         tails: Table<f64>,
+        triples: Option<Table<Cubes>>,
+        outliers: Option<Table<Extremes>>,
+        levers: Option<Table<LeverSums>>,
+        heaviest: Option<Table<HeavyTerm>>,
     ) -> PyResult<Self> {
         let (kept, segments) = (shape_of(&shape)?, counts.0.len());
         let core = moments::Moments {
@@ -90,6 +140,11 @@ impl Moments {
             pairs: BySegment::new(pairs.0, segments, kept.pairs.len()).map_err(raised)?,
             extremes: BySegment::new(extremes.0, segments, kept.extremes.len()).map_err(raised)?,
             tails: BySegment::new(tails.0, segments, kept.tails.len() * kept.tail_length).map_err(raised)?,
+            triples: BySegment::new(records(triples), segments, kept.triples.len()).map_err(raised)?,
+            outliers: BySegment::new(records(outliers), segments, kept.outliers.len() * RANKS)
+                .map_err(raised)?,
+            levers: BySegment::new(records(levers), segments, kept.levers.len()).map_err(raised)?,
+            heaviest: BySegment::new(records(heaviest), segments, kept.heavy_records()).map_err(raised)?,
             shape: kept,
         };
         Ok(Self { core, shape: shape.unbind() })
@@ -104,6 +159,10 @@ impl Moments {
             ("pairs", lines(py, core.pairs.records(), segments)?),
             ("extremes", lines(py, core.extremes.records(), segments)?),
             ("tails", lines(py, core.tails.records(), segments)?),
+            ("triples", lines(py, core.triples.records(), segments)?),
+            ("outliers", lines(py, core.outliers.records(), segments)?),
+            ("levers", lines(py, core.levers.records(), segments)?),
+            ("heaviest", lines(py, core.heaviest.records(), segments)?),
         ]
         .into_py_dict(py)
     }
@@ -140,7 +199,7 @@ impl Moments {
         Ok(Estimates {
             value: layer(|estimate| estimate.value)?,
             standard_error: layer(|estimate| estimate.standard_error)?,
-            concentration: layer(|estimate| estimate.concentration)?,
+            skew: layer(|estimate| estimate.skew)?,
         })
     }
 
@@ -185,6 +244,40 @@ impl Moments {
     fn range(&self, extremes: usize) -> (f64, f64) {
         let overall = self.core.overall(extremes);
         (overall.least, overall.greatest)
+    }
+
+    fn outliers(&self, py: Python, place: usize) -> PyResult<Span> {
+        let segments = self.core.counts.len();
+        let ranks = (0..segments).flat_map(|segment| self.core.outliers(segment, place));
+        Ok(Span {
+            least: grid(py, segments, ranks.clone().map(|rank| rank.least))?.into_any().unbind(),
+            greatest: grid(py, segments, ranks.map(|rank| rank.greatest))?.into_any().unbind(),
+        })
+    }
+
+    fn typical_levers(&self, py: Python, lever: usize) -> Levers {
+        let typical = |powers: fn(&LeverSums) -> Powers| {
+            let sizes = self.core.segments().map(|sums| powers(&sums.levers[lever]).typical());
+            PyArray1::from_iter(py, sizes).into_any().unbind()
+        };
+        Levers {
+            up: typical(|sums| sums.up),
+            down: typical(|sums| sums.down),
+            cluster: typical(|sums| sums.clusters),
+        }
+    }
+
+    fn heavy_residuals(&self, py: Python, list: usize, formula: Formula) -> PyResult<Span> {
+        let formula = formula.compiled()?;
+        let (list, places) =
+            self.core.shape.heavy_places().nth(list).ok_or_else(|| PyValueError::new_err("no such list"))?;
+        let in_segment =
+            |(segment, sums)| list.residuals(&self.core.heaviest[segment][places.clone()], &formula, sums);
+        let spans: Vec<Extremes> = self.core.segments().enumerate().map(in_segment).collect();
+        Ok(Span {
+            least: PyArray1::from_iter(py, spans.iter().map(|span| span.least)).into_any().unbind(),
+            greatest: PyArray1::from_iter(py, spans.iter().map(|span| span.greatest)).into_any().unbind(),
+        })
     }
 
     fn tail<'py>(&self, py: Python<'py>, tail: usize) -> PyResult<Grid<'py>> {

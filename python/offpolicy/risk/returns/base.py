@@ -11,7 +11,7 @@ import numpy as np
 from ... import _core
 from ..._types import Floats, Range
 from ..cdf import StepCDF
-from ..statistics import Statistic
+from ..statistics import Builtin, Statistic
 
 EQUAL_WIDTH_BINS = 512
 
@@ -44,6 +44,9 @@ class LoggedReturns(Returns, Protocol):
     def probabilities(self, points: Floats) -> Floats: ...
 
     def quantiles(self, levels: Floats) -> Floats: ...
+
+    def concentration(self, statistic: Builtin) -> float:
+        """Σψ⁴/(Σψ²)² of the influence values: about 1 over the number of units that carry the variance."""
 
     def bootstrap(self, statistics: Sequence[Statistic], count: int, seed: int) -> list[Bootstrapped]:
         """One seed pairs two policies' draws."""

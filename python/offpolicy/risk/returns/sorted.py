@@ -51,6 +51,10 @@ class Sorted:
             return _core.Evidence.binned(_core.Histogram.of_sorted(returns, masses, edges, weighted.cap))
         return _core.Evidence.pooled(returns, masses, members, sizes, weighted.largest_unit, edges)
 
+    def concentration(self, statistic: Builtin) -> float:
+        sums = self.steps.core.power_sums(self._episodes.membership, statistic.core)
+        return float(sums["fourths"] / sums["squares"] ** 2) if sums["squares"] else 0.0
+
     def bootstrap(self, statistics: Sequence[Statistic], count: int, seed: int) -> list[Bootstrapped]:
         episodes = self._episodes
         steps = self.steps if self._is_normalised else StepCDF(episodes.returns, episodes.masses)

@@ -179,6 +179,13 @@ class Streamed:
         exact["rows"] = 1
         return exact
 
+    def concentration(self, statistic: Builtin) -> float:
+        """Takes the rows of a bin to share its influence evenly."""
+        bins = filled_bins(self._histogram)
+        each = StepCDF(bins["mean"], bins["mass"]).core.influence(statistic.core) / bins["rows"]
+        squares = bins["rows"] @ each**2
+        return float(bins["rows"] @ each**4 / squares**2) if squares else 0.0
+
     def bootstrap(self, statistics: Sequence[Statistic], count: int, seed: int) -> list[Bootstrapped]:
         """Resamples on bins that are fine around each quantile, and centres on the exact value."""
         if self._total is None:

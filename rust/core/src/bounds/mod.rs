@@ -9,6 +9,7 @@ pub mod histogram;
 pub mod key_points;
 pub mod named;
 pub mod pooled;
+pub mod skewed;
 
 /// What is known in advance, and what is asked.
 #[derive(Clone, Copy)]

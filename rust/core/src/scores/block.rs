@@ -96,6 +96,15 @@ impl<'a> Block<'a> {
         episodes::spans(&self.episode_starts)
     }
 
+    /// Each cluster's episodes within the block. Empty unless the log has clusters.
+    pub fn cluster_spans(&self) -> impl Iterator<Item = Range<usize>> {
+        episodes::spans(&self.unit_starts)
+    }
+
+    pub fn sample_weights(&self) -> Option<&[f64]> {
+        self.plan.sample_weight.map(|node| self.values(node))
+    }
+
     pub fn values(&self, node: usize) -> &[f64] {
         self.registers[node].values()
     }
@@ -237,6 +246,7 @@ impl<'a> Block<'a> {
             Op::Previous { of, first } => episodes::previous(self.values(of), first, starts, out.sized(rows)),
             Op::Next(of) => episodes::next(self.values(of), starts, out.sized(rows)),
             Op::Total(of) => episodes::total(self.values(of), starts, out.sized(episodes)),
+            Op::Heaviest(of) => episodes::heaviest(self.values(of), starts, out.sized(episodes)),
             Op::At { of, step, hold } => {
                 episodes::at(self.values(of), step, hold, starts, out.sized(episodes));
                 if self.is_wide(of) {

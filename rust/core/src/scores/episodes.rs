@@ -48,6 +48,11 @@ pub fn total(values: &[f64], starts: &[usize], out: &mut [f64]) {
     out.iter_mut().zip(spans(starts)).for_each(|(out, span)| *out = values[span].iter().sum());
 }
 
+pub fn heaviest(values: &[f64], starts: &[usize], out: &mut [f64]) {
+    let heavier = |heaviest: f64, &value: &f64| if value.abs() > heaviest.abs() { value } else { heaviest };
+    out.iter_mut().zip(spans(starts)).for_each(|(out, span)| *out = values[span].iter().fold(0.0, heavier));
+}
+
 pub fn at<T: Copy + Default>(values: &[T], step: usize, hold: bool, starts: &[usize], out: &mut [T]) {
     for (out, span) in out.iter_mut().zip(spans(starts)) {
         let last = span.len() - 1;

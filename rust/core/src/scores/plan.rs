@@ -49,6 +49,8 @@ pub enum Op {
     Next(usize),
     /// For each episode, the sum over its steps.
     Total(usize),
+    /// For each episode, the value that is farthest from 0.
+    Heaviest(usize),
     /// For each episode, the value at `step`. An episode that has ended holds its last value or gives 0.
     At {
         of: usize,
@@ -79,6 +81,7 @@ impl Op {
             "previous" => Self::Previous { of: a, first: number },
             "next" => Self::Next(a),
             "total" => Self::Total(a),
+            "heaviest" => Self::Heaviest(a),
             "at" => Self::At { of: a, step: number as usize, hold: false },
             "held_at" => Self::At { of: a, step: number as usize, hold: true },
             "step_score" => Self::StepScore { value: a, weight: b, table: c },

@@ -29,8 +29,8 @@ pub struct Estimate {
     pub value: f64,
     /// NaN unless the pass kept the covariances of the formula's terms.
     pub standard_error: f64,
-    /// An upper bound on `Σψ⁴/(Σψ²)²`, for the influence values ψ.
-    pub concentration: f64,
+    /// `Σψ³/(Σψ²)^1.5` for the influence values ψ. NaN unless the pass kept the terms' third co-moments.
+    pub skew: f64,
 }
 
 /// Spread below this share of the means is rounding, not variance.
@@ -38,17 +38,27 @@ const ROUNDING: f64 = 1e-14;
 
 /// Each formula's estimate, segment by segment.
 pub fn estimates(moments: &Moments, formulas: &[Formula]) -> Vec<Estimate> {
-    let places: FxHashMap<_, _> = moments.shape.pairs.iter().copied().zip(0..).collect();
-    let pairs: Vec<_> = formulas.iter().map(|formula| formula.find_pairs(&places)).collect();
-    let in_segment =
-        |sums| formulas.iter().zip(&pairs).map(move |(formula, pairs)| formula.estimate(sums, pairs));
+    let pairs = places(&moments.shape.pairs);
+    let triples = places(&moments.shape.triples);
+    let needs = |formula: &Formula| (formula.products(&pairs), formula.products(&triples));
+    let needed: Vec<_> = formulas.iter().map(needs).collect();
+    let in_segment = |sums| {
+        formulas
+            .iter()
+            .zip(&needed)
+            .map(move |(formula, (pairs, triples))| formula.estimate(sums, pairs, triples))
+    };
     moments.segments().flat_map(in_segment).collect()
 }
 
-/// Two of a formula's terms, and where the sums keep their products.
-struct Pair {
-    terms: [usize; 2],
-    place: Option<usize>,
+fn places<const N: usize>(kept: &[[usize; N]]) -> FxHashMap<[usize; N], usize> {
+    kept.iter().copied().zip(0..).collect()
+}
+
+/// Some of a formula's terms, and where the sums keep their co-moments.
+struct Product<const N: usize> {
+    terms: [usize; N],
+    place: usize,
 }
 
 impl Formula {
@@ -110,33 +120,46 @@ impl Formula {
         (value, gradient)
     }
 
-    fn find_pairs(&self, places: &FxHashMap<[usize; 2], usize>) -> Vec<Pair> {
-        let pair = |[j, k]: [usize; 2]| {
-            let key = [self.terms[j].min(self.terms[k]), self.terms[j].max(self.terms[k])];
-            Pair { terms: [j, k], place: places.get(&key).copied() }
-        };
-        (0..self.terms.len()).array_combinations().map(pair).collect()
+    /// Those of the `kept` co-moments that involve only this formula's terms.
+    fn products<const N: usize>(&self, kept: &FxHashMap<[usize; N], usize>) -> Vec<Product<N>> {
+        let local: FxHashMap<_, _> = self.terms.iter().copied().zip(0..).collect();
+        let is_ours = |terms: &[usize; N]| terms.iter().all(|term| local.contains_key(term));
+        let ours = kept.iter().filter(|(terms, _)| is_ours(terms));
+        let products = ours.map(|(terms, &place)| Product { terms: terms.map(|term| local[&term]), place });
+        products.sorted_by_key(|product| product.terms).collect()
     }
 
-    /// `Σψ² = Σⱼ gⱼ² Σeⱼ² + 2 Σⱼ<ₖ gⱼgₖ Σeⱼeₖ`, for the gradient `g`.
-    fn estimate(&self, sums: Segment, pairs: &[Pair]) -> Estimate {
+    /// A unit's influence is `ψ = Σⱼ gⱼeⱼ`, for the gradient `g`. Its powers expand into the co-moments.
+    fn estimate(&self, sums: Segment, pairs: &[Product<2>], triples: &[Product<3>]) -> Estimate {
         let (value, gradient) = self.linearise(sums);
-        let (mut separate, mut peak, mut size) = (0.0, 0.0, 0.0);
+        let count = self.terms.len();
+        let (mut separate, mut size) = (0.0, 0.0);
         for (&term, slope) in self.terms.iter().zip(&gradient) {
             let term = &sums.terms[term];
             separate += slope * slope * term.products.ee;
-            peak += slope.abs() * term.peak_influence;
             size += (slope * term.weighted.mean).abs() * term.products.dd.sqrt();
         }
-        let covariance = |pair: &Pair| {
-            let [j, k] = pair.terms;
-            2.0 * gradient[j] * gradient[k] * pair.place.map_or(f64::NAN, |place| sums.pairs[place].ee)
-        };
-        let variance = separate + pairs.iter().map(covariance).sum::<f64>();
+        let covariance =
+            |&Product { terms: [j, k], place }| 2.0 * gradient[j] * gradient[k] * sums.pairs[place].ee;
+        let has_all_pairs = 2 * pairs.len() + count == count * count;
+        let squares =
+            if has_all_pairs { separate + pairs.iter().map(covariance).sum::<f64>() } else { f64::NAN };
         let noise = (ROUNDING * size).powi(2).max(ROUNDING * separate);
-        let variance = if variance <= noise && variance.is_finite() { 0.0 } else { variance };
+        let squares = if squares <= noise && squares.is_finite() { 0.0 } else { squares };
+
+        let cube = |&Product { terms: [j, k, l], place }| {
+            // The terms are in the plan's order, so equal ones stand together.
+            let orders = [1.0, 3.0, 6.0][usize::from(j != k) + usize::from(k != l)];
+            orders * gradient[j] * gradient[k] * gradient[l] * sums.triples[place].eee
+        };
+        let has_all_triples = 6 * triples.len() == count * (count + 1) * (count + 2);
+        let cubes = if has_all_triples { triples.iter().map(cube).sum() } else { f64::NAN };
+
         let units = sums.counts.units;
-        let standard_error = (variance * units / (units - 1.0)).sqrt();
-        Estimate { value, standard_error, concentration: peak * peak / variance }
+        Estimate {
+            value,
+            standard_error: (squares * units / (units - 1.0)).sqrt(),
+            skew: cubes / squares.powf(1.5),
+        }
     }
 }

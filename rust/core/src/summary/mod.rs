@@ -1,10 +1,15 @@
 //! Units to summaries: sums that merge, and the estimates that follow from them.
 
+mod block_sums;
 pub mod by_segment;
+pub mod cubes;
 pub mod formula;
 pub mod greatest;
+pub mod heaviest;
 pub mod influence;
+pub mod levers;
 pub mod moments;
+pub mod outliers;
 pub mod products;
 pub mod replicates;
 pub mod sketch;

@@ -1,14 +1,20 @@
 //! All the sums of one pass, by segment.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::izip;
 
+use super::block_sums::BlockSums;
 use super::by_segment::BySegment;
+use super::cubes::Cubes;
 use super::greatest::keep_greatest;
-use super::products::{Move, Products, TermMoments, cross_products};
+use super::heaviest::{HeavyList, HeavyTerm};
+use super::levers::LeverSums;
+use super::outliers::{self, RANKS};
+use super::products::{Move, Products, TermMoments};
 use crate::record::record;
-use crate::scores::{self, Batch, Block, Plan};
+use crate::scores::{self, Batch, Plan};
 use crate::workers::Workers;
 use crate::{Result, lanes};
 
@@ -23,6 +29,27 @@ pub struct Shape {
     /// Nodes whose `tail_length` greatest values are kept, in falling order.
     pub tails: Vec<usize>,
     pub tail_length: usize,
+    /// Terms whose third co-moments are needed, in rising order.
+    pub triples: Vec<[usize; 3]>,
+    /// Places among `extremes`, whose next few ranks are kept too.
+    pub outliers: Vec<usize>,
+    /// Nodes that hold each episode's lever.
+    pub levers: Vec<usize>,
+    pub heaviest: Vec<HeavyList>,
+}
+
+impl Shape {
+    /// Each list of heavy clusters, with its places among a segment's records.
+    pub fn heavy_places(&self) -> impl Iterator<Item = (&HeavyList, Range<usize>)> {
+        self.heaviest.iter().scan(0, |end, list| {
+            *end += list.records();
+            Some((list, *end - list.records()..*end))
+        })
+    }
+
+    pub fn heavy_records(&self) -> usize {
+        self.heaviest.iter().map(HeavyList::records).sum()
+    }
 }
 
 record! {
@@ -48,6 +75,10 @@ pub struct Moments {
     pub pairs: BySegment<Products>,
     pub extremes: BySegment<Extremes>,
     pub tails: BySegment<f64>,
+    pub triples: BySegment<Cubes>,
+    pub outliers: BySegment<Extremes>,
+    pub levers: BySegment<LeverSums>,
+    pub heaviest: BySegment<HeavyTerm>,
 }
 
 /// The sums over some units of one segment.
@@ -56,7 +87,9 @@ pub struct Segment<'a> {
     pub counts: Counts,
     pub terms: &'a [TermMoments],
     pub pairs: &'a [Products],
+    pub triples: &'a [Cubes],
     pub extremes: &'a [Extremes],
+    pub levers: &'a [LeverSums],
 }
 
 impl Moments {
@@ -68,6 +101,10 @@ impl Moments {
             pairs: BySegment::zeros(segments, shape.pairs.len()),
             extremes: BySegment::zeros(segments, shape.extremes.len()),
             tails: BySegment::zeros(segments, shape.tails.len() * shape.tail_length),
+            triples: BySegment::zeros(segments, shape.triples.len()),
+            outliers: BySegment::zeros(segments, shape.outliers.len() * RANKS),
+            levers: BySegment::zeros(segments, shape.levers.len()),
+            heaviest: BySegment::zeros(segments, shape.heavy_records()),
         }
     }
 
@@ -76,7 +113,9 @@ impl Moments {
             counts: self.counts[index],
             terms: &self.terms[index],
             pairs: &self.pairs[index],
+            triples: &self.triples[index],
             extremes: &self.extremes[index],
+            levers: &self.levers[index],
         }
     }
 
@@ -94,23 +133,35 @@ impl Moments {
         filled.map(|segment| segment.extremes[place]).fold(Extremes::NONE, Extremes::hull)
     }
 
+    pub fn outliers(&self, segment: usize, place: usize) -> &[Extremes] {
+        &self.outliers[segment][place * RANKS..][..RANKS]
+    }
+
     pub fn merge(&mut self, other: &Self) {
         let mut moves = Vec::new();
-        for (index, segment) in other.segments().enumerate().filter(|(_, segment)| segment.counts.units > 0.0)
-        {
-            self.add_sums(index, segment, &mut moves);
+        for (index, sums) in other.segments().enumerate().filter(|(_, sums)| sums.counts.units > 0.0) {
+            self.add_sums(index, sums, &mut moves);
             self.add_tails(index, |tail| other.tail(index, tail));
+            for (place, ranks) in self.outliers[index].chunks_mut(RANKS).enumerate() {
+                outliers::merge(ranks, other.outliers(index, place));
+            }
+            for (list, places) in self.shape.heavy_places() {
+                list.merge(&mut self.heaviest[index][places.clone()], &other.heaviest[index][places]);
+            }
         }
     }
 
-    fn add_sums(&mut self, index: usize, other: Segment, moves: &mut Vec<[Move; 2]>) {
+    pub(super) fn add_sums(&mut self, index: usize, other: Segment, moves: &mut Vec<[Move; 2]>) {
         let was_empty = self.counts[index].units == 0.0;
         self.counts[index].units += other.counts.units;
         self.counts[index].rows += other.counts.rows;
+        self.levers[index].iter_mut().zip(other.levers).for_each(|(sums, &other)| sums.add(other));
         if was_empty {
             self.terms[index].copy_from_slice(other.terms);
             self.pairs[index].copy_from_slice(other.pairs);
+            self.triples[index].copy_from_slice(other.triples);
             self.extremes[index].copy_from_slice(other.extremes);
+            self.outliers[index].fill(Extremes::NONE);
             return;
         }
         moves.clear();
@@ -118,12 +169,15 @@ impl Moments {
         for (pair, &other, &[j, k]) in izip!(&mut self.pairs[index], other.pairs, &self.shape.pairs) {
             pair.merge(other, moves[j], moves[k]);
         }
+        for (cubes, &other, terms) in izip!(&mut self.triples[index], other.triples, &self.shape.triples) {
+            cubes.merge(other, terms.map(|term| moves[term]));
+        }
         for (extremes, &other) in self.extremes[index].iter_mut().zip(other.extremes) {
             *extremes = extremes.hull(other);
         }
     }
 
-    fn add_tails<'a>(&mut self, index: usize, values_of: impl Fn(usize) -> &'a [f64]) {
+    pub(super) fn add_tails<'a>(&mut self, index: usize, values_of: impl Fn(usize) -> &'a [f64]) {
         for (tail, kept) in self.tails[index].chunks_mut(self.shape.tail_length.max(1)).enumerate() {
             keep_greatest(kept, values_of(tail));
         }
@@ -131,14 +185,14 @@ impl Moments {
 }
 
 impl Extremes {
-    const NONE: Self = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
+    pub(super) const NONE: Self = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
 
-    fn of(values: &[f64]) -> Self {
+    pub(super) fn of(values: &[f64]) -> Self {
         let (least, greatest) = lanes::extremes(values);
         Self { least, greatest }
     }
 
-    fn hull(self, other: Self) -> Self {
+    pub(super) fn hull(self, other: Self) -> Self {
         Self { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
     }
 }
@@ -155,35 +209,4 @@ pub fn summarize(workers: &Workers, plan: &Plan, batch: &Batch, shape: &Arc<Shap
         |(moments, _)| all.merge(&moments),
     )?;
     Ok(all)
-}
-
-/// One block's sums. Their memory is used again for the next block.
-#[derive(Default)]
-struct BlockSums {
-    terms: Vec<TermMoments>,
-    pairs: Vec<Products>,
-    extremes: Vec<Extremes>,
-    moves: Vec<[Move; 2]>,
-}
-
-impl BlockSums {
-    fn add(&mut self, shape: &Shape, block: &Block, moments: &mut Moments) {
-        self.extremes.clear();
-        self.extremes.extend(shape.extremes.iter().map(|&node| Extremes::of(block.values(node))));
-
-        self.terms.clear();
-        for term in 0..shape.terms {
-            block.prefetch.step();
-            self.terms.push(TermMoments::of(block.term(term)));
-        }
-
-        self.pairs.clear();
-        let side = |term: usize| (block.term(term), self.terms[term].weighted);
-        self.pairs.extend(shape.pairs.iter().map(|&[j, k]| cross_products(side(j), side(k))));
-
-        let counts = Counts { units: block.units() as f64, rows: block.rows() as f64 };
-        let sums = Segment { counts, terms: &self.terms, pairs: &self.pairs, extremes: &self.extremes };
-        moments.add_sums(block.segment, sums, &mut self.moves);
-        moments.add_tails(block.segment, |tail| block.values(shape.tails[tail]));
-    }
 }

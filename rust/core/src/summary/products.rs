@@ -26,8 +26,7 @@ pub struct TermMoments {
     pub weighted: WeightedMean,
     /// Of the term with itself.
     pub products: Products,
-    /// An upper bound on any unit's `|e|`.
-    pub peak_influence: f64,
+    /// The greatest `d`.
     pub peak_share: f64,
 }
 }
@@ -55,8 +54,8 @@ impl TermMoments {
 /// How one side's `e` and `d` change in a merge: `e ← share·(e + shift·d)`, `d ← share·d`.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Move {
-    share: f64,
-    shift: f64,
+    pub share: f64,
+    pub shift: f64,
 }
 
 impl Products {
@@ -77,9 +76,6 @@ impl TermMoments {
         let shares = self.weighted.merge(other.weighted);
         let moves = [0, 1].map(|side| Move { share: shares[side], shift: means[side] - self.weighted.mean });
         self.products.merge(other.products, moves, moves);
-        let peak =
-            |term: &Self, by: Move| by.share * (term.peak_influence + by.shift.abs() * term.peak_share);
-        self.peak_influence = peak(self, moves[0]).max(peak(other, moves[1]));
         self.peak_share = (shares[0] * self.peak_share).max(shares[1] * other.peak_share);
         moves
     }
@@ -89,16 +85,15 @@ vectorised! {
 /// In one sweep, around the first value: a block is too short for that to cancel many digits.
 fn plain_moments(values: &[f64]) -> TermMoments {
     let (count, first) = (values.len() as f64, Lanes::splat(values[0]));
-    let [sum, squares, low, high] = lanes::fold([values], [values[0]], [Lanes::ZERO; 4], #[inline(always)] |[sum, squares, low, high], [x]| {
+    let [sum, squares] = lanes::fold([values], [values[0]], [Lanes::ZERO; 2], #[inline(always)] |[sum, squares], [x]| {
         let gap = x - first;
-        [sum + gap, squares + gap * gap, low.min(gap), high.max(gap)]
+        [sum + gap, squares + gap * gap]
     });
     let (shift, share) = (sum.sum() / count, 1.0 / count);
     let ee = (squares.sum() * share - shift * shift) * share;
     TermMoments {
         weighted: WeightedMean { total: count.into(), mean: values[0] + shift },
         products: Products { ee, ed: 0.0, de: 0.0, dd: share },
-        peak_influence: (high.largest() - shift).max(shift - low.smallest()) * share,
         peak_share: share,
     }
 }
@@ -116,16 +111,15 @@ fn weighted_moments(units: Units) -> TermMoments {
     }
     let mean = total.sum() / mass;
     let (centre, scale) = (Lanes::splat(mean), Lanes::splat(1.0 / mass));
-    let [ee, ed, dd, peak] = lanes::fold(columns, [0.0; 2], [Lanes::ZERO; 4], #[inline(always)] |[ee, ed, dd, peak], [x, w]| {
+    let [ee, ed, dd] = lanes::fold(columns, [0.0; 2], [Lanes::ZERO; 3], #[inline(always)] |[ee, ed, dd], [x, w]| {
         let d = w * scale;
         let e = d * (x - centre);
-        [ee + e * e, ed + e * d, dd + d * d, peak.max(e * e)]
+        [ee + e * e, ed + e * d, dd + d * d]
     });
     let ed = ed.sum();
     TermMoments {
         weighted: WeightedMean { total: Wide::new(mass, units.exponent), mean },
         products: Products { ee: ee.sum(), ed, de: ed, dd: dd.sum() },
-        peak_influence: peak.largest().sqrt(),
         peak_share: heaviest.largest() / mass,
     }
 }
