@@ -1,4 +1,7 @@
-"""Stable descriptions of policies and estimators, to tell whether two saved files belong together."""
+"""Policies and estimators as format version 1 described them, to compare with the files that it saved.
+
+These descriptions miss many differences, but must not change. New files are compared by `identity`.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+import os
 import unicodedata
 
 import numpy as np
@@ -28,7 +29,7 @@ RESPELLINGS = {
     "id as a float": ("id", lambda cell: f"{cell}.0"),
     "decomposed accent": ("place", lambda cell: unicodedata.normalize("NFD", cell)),
     "padded number": ("r", lambda cell: f" {cell}"),
-    "inch mark": ("note", lambda cell: '5" screen'),
+    "inch mark": ("note", lambda cell: '5"screen'),
     "line break": ("note", lambda cell: '"two\nlines"'),
     "numbers in a note": ("note", lambda cell: '"3,7"'),
 }
@@ -36,6 +37,10 @@ RESPELLINGS = {
 ACCIDENTS = {
     "stray quote": ("note", lambda cell: '"stray'),
     "other decimal mark": ("r", lambda cell: '"' + cell.translate(str.maketrans(".,", ",.")) + '"'),
+    "unquoted space": ("note", lambda cell: '5" screen'),
+    "word for a step": ("step", lambda cell: "late"),
+    "missing reward": ("r", lambda cell: "NA"),
+    "missing id": ("id", lambda cell: "NA"),
     "unquoted separators": ("note", lambda cell: "a,b;c\td|e f"),
 }
 ODD_CELLS = RESPELLINGS | ACCIDENTS
@@ -112,7 +117,7 @@ def write(rows, path, odd_cell, rng, decimal):
     path.with_name(path.name + compression).write_bytes(COMPRESS[compression](text.encode()))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("OFFPOLICY_FORMAT_SEEDS", 160))))
 def test_the_answer_in_memory_or_a_refusal(seed, tmp_path, request):
     rng = np.random.default_rng(seed)
     # CSV has the most dialects, so it gets half of the seeds.

@@ -153,8 +153,8 @@ def test_a_study_resumes_from_its_checkpoint(tmp_path):
         return space.rvs(random_state=rng)
 
     with pytest.raises(KeyboardInterrupt):
-        op.ieoe(TASK, estimator, seeds=20, sampler=sampler, checkpoint=path, rng=1)
-    resumed = op.ieoe(TASK, estimator, seeds=20, sampler=sampler, checkpoint=path)
+        op.ieoe(TASK, estimator, seeds=20, sampler=sampler, checkpoint=path, name="counted", rng=1)
+    resumed = op.ieoe(TASK, estimator, seeds=20, sampler=sampler, checkpoint=path, name="counted")
     assert len(calls) == 23
     assert (
         resumed.records()

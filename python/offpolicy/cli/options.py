@@ -16,7 +16,6 @@ from ..policies import Deterministic, PolicyTable, Uniform
 from ..sources import Field, Files, open_source
 from ..sources.files.formats import compression_of, format_of
 
-Interval = Literal["auto", "normal", "bootstrap", "guaranteed", "anytime", "cressie-read", "none"]
 Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 _PLAIN = (
     "IPW",

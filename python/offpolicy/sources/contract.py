@@ -83,7 +83,7 @@ class Contract:
     def __init__(self, is_ordered: bool) -> None:
         self._is_ordered = is_ordered
         self._rows: int | None = None
-        self._contents: dict[str, int] = {}
+        self.contents: dict[str, int] = {}
         self._orders: dict[tuple[tuple[str, ...], str], int] = {}
 
     def start_call(self) -> None:
@@ -101,7 +101,7 @@ class Contract:
                 f"A file may be damaged. {_FIX_THE_ROWS}"
             )
         for column, digest in tally.contents.items():
-            if self._contents.setdefault(column, digest) != digest:
+            if self.contents.setdefault(column, digest) != digest:
                 raise InputError(f"The values of column {column!r} have changed. {_FIX_THE_ROWS}")
         if not (self._is_ordered or tally.order_matters):
             return

@@ -41,6 +41,12 @@ class DerivedSource(Source):
     def origin(self, part: int) -> Origin:
         return self.parent.origin(part)
 
+    def expected_rows(self) -> int | None:
+        return self.parent.expected_rows()
+
+    def marks(self) -> dict[str, str]:
+        return self.parent.marks()
+
     def refresh(self, kept: set[str | None]) -> None:
         self.parent.refresh(kept)
         self._whole = None

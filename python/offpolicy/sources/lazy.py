@@ -13,6 +13,7 @@ import polars as pl
 from . import frames, stream
 from .field import Field
 from .frames import batches_of, count_rows, explaining
+from .marks import SAMPLED_CELLS, marks_of
 from .spool import Shelf, Span
 
 #: The steps of a query plan after which Polars promises no order. Should one be missing here, the
@@ -83,6 +84,22 @@ class LazySource(stream.StreamSource):
 
     def glimpse(self, field: Field) -> Any:
         return field.array if field.column is None else pl.Series(dtype=self._schema[self.resolve(field)])
+
+    def marks(self) -> dict[str, str]:
+        if self.is_ordered:
+            with _reading():
+                first = self.frame.head(SAMPLED_CELLS).collect()
+            return super().marks() | marks_of((f"first of {column.name}", column) for column in first)
+        # The least and the greatest id or time are the same in any order.
+        plain = {
+            name: name
+            for name, kind in self._schema.items()
+            if kind.is_integer() or kind.is_temporal() or kind == pl.String
+        }
+        if not plain:
+            return {}
+        ends = pl.concat(part for frame in self._frames(plain) for part in (frame.min(), frame.max()))
+        return marks_of((f"ends of {column.name}", column) for column in pl.concat([ends.min(), ends.max()]))
 
     def _count_rows(self) -> int:
         with _reading():

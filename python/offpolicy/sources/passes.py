@@ -83,9 +83,9 @@ class CheckedSource(Source):
     def require_unchanged(self) -> None:
         """Refuses data that is known to have changed since the source was made."""
 
-    def expected_rows(self) -> int | None:
-        """The number of rows, if it is known apart from the passes."""
-        return None
+    def marks(self) -> dict[str, str]:
+        digests = self._contract.contents
+        return {f"{type(self).__name__} {column}": f"{digest:x}" for column, digest in digests.items()}
 
     def refresh(self, kept: set[str | None]) -> None:
         self.require_unchanged()

@@ -16,6 +16,7 @@ from .._types import Indices, Values
 from ..errors import InputError, suggestion
 from .batch import Batch, Origin
 from .field import Field, parts_of
+from .marks import marks_of
 from .values import adopt, adopt_column, is_text
 
 T = TypeVar("T")
@@ -93,6 +94,14 @@ class Source(ABC):
 
     def refresh(self, kept: set[str | None]) -> None:  # noqa: B027
         """Starts a call, in which only the `kept` columns of a frame in memory must be as they were."""
+
+    def expected_rows(self) -> int | None:
+        """The number of stored rows, if it is known apart from the passes."""
+        return None
+
+    def marks(self) -> dict[str, str]:
+        """Cheap digests of what it holds. Two sources that differ under one key have other rows."""
+        return {}
 
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         """All the rows, if they are in memory or belong there."""
@@ -207,6 +216,12 @@ class MemorySource(Source):
                 cache.pop(key, None)
         if (dialect := self.batch.origin.dialect) is not None and not self.untyped:
             dialect.forget(kept)
+
+    def expected_rows(self) -> int:
+        return self.batch.shape[0]
+
+    def marks(self) -> dict[str, str]:
+        return marks_of((f"column {name}", self.batch.data[name]) for name in self.names)
 
     def whole(self, fields: Iterable[Field]) -> Batch:
         self.select(fields)

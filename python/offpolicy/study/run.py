@@ -13,18 +13,17 @@ import numpy as np
 
 from .. import _core
 from .._types import Codes, Indices
-from ..describe import describe, digest
 from ..errors import InputError, ReliabilityWarning, seed_from, whole_number
 from ..estimators import Estimator
 from ..estimators.base import named
 from ..evaluation import Estimators
 from ..log import Log, Propensity
 from ..progress import progress_bar
-from ..sources import Field
 from ..storage import PathLike
 from .results import Study
 from .seeds import UNDEFINED, UNITS_AT_ONCE, Problem, Trial, run_seed
-from .spaces import Sampler, all_parts, fits_models, uniform_sampler
+from .setup import Setup, columns_read
+from .spaces import Sampler, fits_models, uniform_sampler
 from .tasks import Task
 
 MOST_SEEDS = 10_000_000
@@ -44,6 +43,7 @@ def ieoe(
     propensity: Propensity | None = None,
     n_jobs: int | None = None,
     checkpoint: PathLike | None = None,
+    name: str | None = None,
     progress: bool | None = None,
     rng: Any = None,
 ) -> Study:
@@ -59,6 +59,7 @@ def ieoe(
         propensity: Replaces every log's propensities, as with `EstimatedPropensity(classifier)`.
         n_jobs: Processes, as in joblib. By default, one for each core if models are fitted.
         checkpoint: A file that is saved as the study runs. If it exists, the study resumes from it.
+        name: For a checkpoint, stands for your own functions and models, which are then not compared.
         progress: Shows a bar on stderr; by default, only on a terminal.
     """
     tasks, by_name = list(tasks) if isinstance(tasks, Iterable) else [tasks], named(estimators)
@@ -72,12 +73,12 @@ def ieoe(
     problems = [Problem(log, task.policy, sample_size, root) for log, task in zip(logs, tasks, strict=True)]
     chosen = (np.random.default_rng([root]).random(numbers.max() + 1)[numbers] * len(tasks)).astype(np.intp)
     spaces = list(by_name.values())
-    setup: list[Any] = [root, [task.true_value for task in tasks]]
-    if checkpoint is not None:
-        setup += [describe([by_name, sampler, sample_size], with_arrays=True)]
-        setup += [problem.signature(_columns_read(problem.log, spaces)) for problem in problems]
-    study = Study.empty(list(by_name), tasks, numbers, chosen, root, digest(repr(setup).encode()))
+    setup = Setup(tasks, problems, by_name, sampler, sample_size, root)
+    identity = "" if checkpoint is None else setup.identity(name)
+    study = Study.empty(list(by_name), tasks, numbers, chosen, root, identity)
     if earlier is not None:
+        if setup.is_version_1_of(earlier.setup):
+            earlier.setup = identity
         study.resume(earlier)
 
     jobs = []
@@ -179,7 +180,7 @@ def _in_parallel(
     def calls() -> Iterator[Any]:
         for problem, rows, columns in jobs:
             varying = [spaces[column] for column in columns]
-            fields = [*problem.fields, *_columns_read(problem.log, varying)]
+            fields = [*problem.fields, *columns_read(problem.log, varying)]
             seeds = numbers[rows].tolist()
             drawn = problem.resamples(seeds, fields)
             for start in range(0, len(rows), _SEEDS_PER_JOB):
@@ -196,15 +197,3 @@ def _in_parallel(
 
     for index, trials in enumerate(Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1)(calls())):
         yield *places[index], trials
-
-
-def _columns_read(log: Log, spaces: list[Estimator]) -> list[Field]:
-    """The log's columns that these estimators may read, which a sample of a streamed log must bring along."""
-    parts = [part for space in spaces for part in all_parts(space)]
-    if any(
-        isinstance(part, Estimator) and not type(part).__module__.startswith("offpolicy.") for part in parts
-    ):
-        # A user's formula may ask for any column.
-        return [Field(name, "input") for name in log.source.names if isinstance(name, str)]
-    named = dict.fromkeys(part for part in parts if isinstance(part, str))
-    return [Field(name, "input") for name in named if log.source.has(name)]

@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from polars.io._expand_paths import _expand_paths
-
 from ...errors import InputError
 from ..frames import explaining
 from ..options import Files
@@ -100,7 +98,9 @@ def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
 
 def _remote_matches(url: str, files: Files) -> list[File]:
     def expand(pattern: str) -> list[str]:
-        # Polars has no public way to list files without reading them.
+        # Polars has no public way to list files without reading them. Should this move, only URLs suffer.
+        from polars.io._expand_paths import _expand_paths
+
         return _expand_paths(pattern, storage_options=files.storage_options).collect().to_series().to_list()
 
     if url.startswith(("http://", "https://")) or (_is_literal(url) and format_of(url)):

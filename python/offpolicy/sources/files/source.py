@@ -17,10 +17,12 @@ from .. import frames, stream
 from ..batch import Batch
 from ..dialect import Dialect
 from ..field import Field
+from ..marks import mark_of_file, marks_of
 from ..options import Files
 from ..source import plain_name
 from ..values import flattened, is_list, is_text
 from .columns import Columns
+from .formats import compression_of, format_of
 from .lines import Scratch
 from .listing import is_remote, list_files
 from .readers import open_tables
@@ -59,8 +61,8 @@ class FileSource(stream.StreamSource):
         if not self.tables:
             what = "labelled decisions" if (files.format or "").startswith(("vw", "dsjson")) else "rows"
             raise InputError(f"The log is empty: {paths[0]!r} has no {what}.")
-        opened = [file for file, table in zip(listed, tables, strict=True) if table is not None]
-        self._joined = Columns(self.tables, opened)
+        self._files = [file for file, table in zip(listed, tables, strict=True) if table is not None]
+        self._joined = Columns(self.tables, self._files)
         self.names = self._joined.names
         self.untyped = self.tables[0].is_untyped
         self.roles = roles_of(self.tables)
@@ -94,6 +96,14 @@ class FileSource(stream.StreamSource):
         for path, version in self._versions.items():
             if _version(path) != version:
                 raise InputError(f"The files have changed since this Log was made: {path!r}. Make a new one.")
+
+    def marks(self) -> dict[str, str]:
+        contents = [file.path if is_remote(file.path) else mark_of_file(file.path) for file in self._files]
+        partitions = sorted({str(file.partition) for file in self._files if file.partition})
+        # The same rows in another format have other bytes, so only files of one kind are compared.
+        first = self._files[0].path
+        kind = f"{format_of(first)}{compression_of(first) or ''} {'URLs' if is_remote(first) else 'files'}"
+        return super().marks() | marks_of([(kind, sorted(contents)), ("partitions", partitions)])
 
     def glimpse(self, field: Field) -> Values:
         if field.column is None:

@@ -41,10 +41,11 @@ def _read_sheets(path: str, chosen: str | None) -> dict[str, list[list[str]]]:
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
         ]
-        return {
-            name: [list(map(_as_text, row)) for row in book.get_sheet_by_name(name).to_python(False)]
-            for name in ([chosen] if chosen else shown)
-        }
+        sheets = {}
+        for name in [chosen] if chosen else shown:
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            sheets[name] = [list(map(_as_text, row)) for row in rows]
+        return sheets
     except calamine.CalamineError as error:
         raise InputError(f"Cannot read the workbook {path!r}: {error}.") from None
 
