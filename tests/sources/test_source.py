@@ -1,9 +1,12 @@
 """A source's rows keep their meaning across files, calls and batches."""
 
+import numpy as np
 import offpolicy as op
+import pandas as pd
 import polars as pl
 import pytest
 from logs import frame, log_of
+from offpolicy.sources import Field
 
 DATA = frame()
 
@@ -47,3 +50,24 @@ def test_a_streamed_episode_may_not_span_clusters(stray, small_batches):
     )
     with pytest.raises(op.InputError, match="one value through an episode"):
         op.evaluate(log_of(data.lazy(), episode="episode", cluster="user"), "t")
+
+
+def test_a_repeated_label_is_refused_where_it_is_used():
+    data = pd.DataFrame([[1, 0, 1], [0, 0, 1]], columns=["r", "r", "click"])
+    with pytest.raises(op.InputError, match="2 columns named 'r', for reward"):
+        op.Log(data, reward="r", propensity=0.5)
+    assert op.evaluate(op.Log(data, reward="click", propensity=0.5), 0.5)["IPW"].value == 1
+
+
+def test_dates_in_one_file_do_not_mix_with_numbers_in_another(tmp_path):
+    pl.DataFrame({"r": [1], "day": [1]}).write_parquet(tmp_path / "1.parquet")
+    pl.DataFrame({"r": [0], "day": [1]}).cast({"day": pl.Date}).write_parquet(tmp_path / "2.parquet")
+    with pytest.raises(op.InputError, match="'day' types that do not mix"):
+        op.evaluate(op.Log(tmp_path, reward="r", propensity=0.5), 0.5, by="day")
+
+
+def test_a_key_that_comes_late_in_one_json_file_is_read(tmp_path):
+    (tmp_path / "1.jsonl").write_text('{"r": 1, "x": 1}\n')
+    (tmp_path / "2.jsonl").write_text('{"r": 1}\n' * 10_001 + '{"r": 1, "x": 7}\n')
+    field = Field("x", "context")
+    assert np.nansum(op.Log(tmp_path, reward="r").source.collect([field]).numbers(field)) == 8

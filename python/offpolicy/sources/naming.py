@@ -25,6 +25,10 @@ def _are_values(source: Source, items: list[Any] | tuple[Any, ...]) -> bool:
 
 def fields_for(source: Source, spec: Any, role: str) -> tuple[Field, ...]:
     """For a role that takes several columns."""
+    if spec is None:
+        return ()
+    if isinstance(spec, str):
+        return (Field(spec, role),)
     if isinstance(spec, list | tuple) and spec and type(spec[0]) in (str, int):
         if _are_values(source, spec):
             return (Field(spec, role),)

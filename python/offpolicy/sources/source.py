@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
@@ -65,7 +66,10 @@ class Source(ABC):
 
     def resolve(self, field: Field) -> str:
         """The source's own name for the field's column."""
-        if field.column not in self.names:
+        count = self.names.count(field.column)
+        if count > 1:
+            raise InputError(f"The data has {count} columns named {field.column!r}, for {field.role}.")
+        if not count:
             advice = suggestion(field.column, self.names) or "Pass data, or arrays in place of names."
             advice += _OTHER_MEANINGS.get(field.role, "")
             raise InputError(f"There is no column {field.column!r} for {field.role}. {advice}")
@@ -221,7 +225,8 @@ class MemorySource(Source):
         return self.batch.shape[0]
 
     def marks(self) -> dict[str, str]:
-        return marks_of((f"column {name}", self.batch.data[name]) for name in self.names)
+        names = [name for name, count in Counter(self.names).items() if count == 1]
+        return marks_of((f"column {name}", self.batch.data[name]) for name in names)
 
     def whole(self, fields: Iterable[Field]) -> Batch:
         self.select(fields)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import polars as pl
 
@@ -55,15 +56,15 @@ class Columns:
         types = self._types_of(name)
         if len(types) == 1:
             return types[0]
-        if any(is_text(pl.Series(dtype=kind)) for kind in types) and not any(
-            kind.is_nested() for kind in types
-        ):
+        has_text = any(is_text(pl.Series(dtype=kind)) for kind in types)
+        if has_text and not any(kind.is_nested() for kind in types):
             return pl.String()
-        try:
-            empty = [pl.DataFrame(schema={name: kind}) for kind in types]
-            return pl.concat(empty, how="vertical_relaxed").dtypes[0]
-        except pl.exceptions.PolarsError:
-            raise InputError(f"The files give column {name!r} types that do not mix: {types}.") from None
+        # Polars would take a date for its number of days.
+        if not (any(kind.is_temporal() for kind in types) and any(kind.is_numeric() for kind in types)):
+            with suppress(pl.exceptions.PolarsError):
+                empty = [pl.DataFrame(schema={name: kind}) for kind in types]
+                return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+        raise InputError(f"The files give column {name!r} types that do not mix: {types}.")
 
     def is_untyped(self, name: str) -> bool:
         """Whether its text may stand for numbers: in text files, or if some files hold numbers there."""

@@ -14,7 +14,7 @@ from .lines import Text
 from .listing import is_remote
 from .table import Table
 
-#: A file's columns are the keys in this many lines.
+#: A log's columns are the keys in this many lines of each file. Searching all doubles the time to read.
 _KEYED_LINES = 10_000
 
 
@@ -41,7 +41,7 @@ def _is_object(line: str) -> bool:
 class JsonTable(Table):
     is_untyped = True
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, keyed_lines: int | None = _KEYED_LINES) -> None:
         self.path = text.path
         self._text = text
         if text.has_byte_order_mark:
@@ -50,8 +50,12 @@ class JsonTable(Table):
         source = text.readable if is_remote(text.readable) else glob.escape(text.readable)
         scan = partial(pl.scan_ndjson, source, storage_options=text.storage_options)
         with self.reading():
-            schema = scan(infer_schema_length=_KEYED_LINES).collect_schema()
+            schema = scan(infer_schema_length=keyed_lines).collect_schema()
         super().__init__(text.path, scan(schema={name: _as_text(kind) for name, kind in schema.items()}))
+
+    def with_keys(self, keys: set[str]) -> JsonTable:
+        """Searches all its lines, if the first ones lack a key that another file has."""
+        return self if keys <= set(self.names) else JsonTable(self._text, keyed_lines=None)
 
     def explain(self, cause: str) -> str:
         with explaining(super().explain):

@@ -27,9 +27,12 @@ def open_tables(paths: list[str], files: Files, anchor: str | None, scratch: Scr
     """A table for each path, or `None` if it holds nothing."""
     open_one = partial(_open_table, _common_format(paths, files.format), files, anchor, scratch)
     if not any(map(is_remote, paths)):
-        return list(map(open_one, range(len(paths)), paths))
-    with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
-        return list(pool.map(open_one, range(len(paths)), paths))
+        tables = list(map(open_one, range(len(paths)), paths))
+    else:
+        with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
+            tables = list(pool.map(open_one, range(len(paths)), paths))
+    keys = {name for table in tables if isinstance(table, JsonTable) for name in table.names}
+    return [table.with_keys(keys) if isinstance(table, JsonTable) else table for table in tables]
 
 
 def _common_format(paths: list[str], named: str | None) -> str:
