@@ -197,3 +197,11 @@ def test_a_day_may_lack_the_segment_that_makes_its_column_text(sizes, by, tmp_pa
         result = total.evaluate(interval="normal")
         assert [each.key for each in result.estimates] == [each.key for each in whole.estimates]
         assert numbers(result) == pytest.approx(numbers(whole))
+
+
+def test_rows_that_a_version_1_summary_holds_are_known_again():
+    old = op.load(Path(__file__).parents[1] / "saved" / "version-1.summary")
+    data = {"r": [1, 1, 0, 1], "p": [0.5, 0.5, 0.25, 0.5], "t": [1, 0, 0.5, 0.5]}
+    log = op.Log(data, reward="r", propensity="p", reward_range=(0, 1))
+    with pytest.raises(op.InputError, match="count twice"):
+        old + op.summarize(log, "t", resamples=50, edges=old)

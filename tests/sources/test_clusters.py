@@ -195,3 +195,11 @@ def test_rows_in_a_new_order_are_refused_only_where_it_matters(dask):
     assert_allclose(*map(numbers, by_country))
     with pytest.raises(op.InputError, match="another order"):
         op.evaluate(log_of(there, context="x"), POLICY, op.DR(Ridge()), interval="normal")
+
+
+def test_summaries_of_two_frames_merge_but_not_of_one(spread):
+    first, second = (spread(half) for half in (DATA[:2000], DATA[2000:]))
+    summaries = [op.summarize(log_of(half), "t") for half in (first, second, first)]
+    assert (summaries[0] + summaries[1]).rows == 4000
+    with pytest.raises(op.InputError, match="count twice"):
+        summaries[0] + summaries[2]

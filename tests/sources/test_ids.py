@@ -87,3 +87,19 @@ def test_objects_are_ids_like_numbers(spell, rng):
 def test_other_objects_are_refused():
     with pytest.raises(op.InputError, match="cluster must hold numbers, text, dates or UUIDs, not <object"):
         op.evaluate(op.Log(reward=[1, 0], propensity=0.5, cluster=[object(), object()]), 0.5)
+
+
+@pytest.mark.parametrize("slip", ["Tea", "tea.", "ｔｅａ"])
+def test_a_misspelt_action_in_a_policy_table_is_refused(slip):
+    def value(slots, **options):
+        data = {"r": [1, 1], "item": ["tea", "tea"], "slot": [1, 2]}
+        log = op.Log(data, reward="r", propensity=1, action="item", **options)
+        items = [slip, "tea", "tea"][: len(slots)]
+        shares = [1 / slots.count(slot) for slot in slots]
+        table = op.PolicyTable({"item": items, "slot": slots, "probability": shares})
+        return op.evaluate(log, table, op.IPW(), interval=None)["IPW"].value
+
+    with pytest.raises(op.InputError, match=f"{slip}.*tea.*Spell them alike"):
+        value([1, 2])
+    assert value([1, 2], actions=["tea", slip]) == 0.5
+    assert value([1, 2, 1]) == 0.75

@@ -20,7 +20,7 @@ from ..sources.ids import Index
 from ..sources.values import to_series
 from .fingerprint import fingerprint
 
-_LITERAL = (str, bytes, bool, date, time, timedelta, Decimal, UUID)
+_LITERAL = (str, bytes, bool, date, time, timedelta, np.datetime64, np.timedelta64, Decimal, UUID)
 #: A longer list is shown as its digest.
 _LONGEST_LIST = 16
 

@@ -119,6 +119,25 @@ def component_count(ids: Values) -> int:
     return str(ids[0]).count(_BETWEEN_COMPONENTS) + 1
 
 
+def look_alikes(ids: Values, groups: Indices) -> list[list[str]]:
+    """Sets of ids that may be slips for one another: they differ only in case, width or a final stop.
+
+    Two that stand in one of the `groups` are meant to differ.
+    """
+    if not is_text(ids):
+        return []
+    import polars as pl
+
+    spelling = pl.col("id")
+    plain = spelling.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(". ")
+    sets = (
+        pl.DataFrame({"id": ids.cast(pl.String), "group": groups})
+        .group_by(plain.alias("plain"), maintain_order=True)
+        .agg(spelling.unique(maintain_order=True), is_meant=pl.col("group").is_duplicated().any())
+    )
+    return list(sets.filter(spelling.list.len() > 1, ~pl.col("is_meant"))["id"].to_list())
+
+
 def action_ids(actions: Any) -> Values:
     """The ids of a list of actions, each of which may be a tuple of components."""
     values = adopt_column(actions)
