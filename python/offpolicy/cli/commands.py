@@ -308,6 +308,7 @@ def summarize(
     resamples: Annotated[int, Parameter(help="Bootstrap replicates to keep.")] = 0,
     edges: str = "declared",
     disjoint: Disjoint = False,
+    part: str | None = None,
     seed: Seed = 0,
 ) -> None:
     """Saves a small summary of part of a log, for merge.
@@ -317,6 +318,7 @@ def summarize(
     Args:
         out: The file to write.
         edges: Of the histogram of returns: declared, data, none, or an earlier summary's file.
+        part: A name for these rows, such as their date. Two parts of one name do not merge.
     """
     _refuse_overwriting(out)
     cuts = None if edges == "none" else edges if edges in ("declared", "data") else op.Summary.load(edges)
@@ -331,6 +333,7 @@ def summarize(
             resamples=resamples,
             edges=cuts,
             disjoint=disjoint,
+            part=part,
             rng=seed,
         )
     summary.save(out)

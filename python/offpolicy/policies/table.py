@@ -14,7 +14,7 @@ from ..errors import InputError, one_of, suggestion
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field, open_source
 from ..sources.field import parts_of
-from ..sources.ids import Index, JointIndex, distinct, factorize, joint_ids
+from ..sources.ids import Index, JointIndex, distinct, factorize, joint_ids, look_alikes
 from ..sources.source import plain_name
 from .base import SUM_TOLERANCE, Choices, Chooser, Policy
 
@@ -37,6 +37,16 @@ def _field_named(log: Log, name: str) -> Field | None:
         return field
     alike = [column for column in log.source.names if plain_name(column) == plain_name(name)]
     return Field(name if name in alike else alike[-1], "the policy's key") if alike else None
+
+
+def _refuse_slips(actions: Values, groups: Indices, declared: Index | None) -> None:
+    """A misspelt action would take the probability of the real one, which other keys still list."""
+    for spellings in look_alikes(actions, groups):
+        if declared is None or not set(spellings) <= set(declared.tolist()):
+            raise InputError(
+                f"The policy table has the actions {spellings}, each for other keys. Spell them alike; "
+                "or, if they differ, list them in the log's actions= or pass unlisted='zero'."
+            )
 
 
 class PolicyTable(Policy):
@@ -151,6 +161,8 @@ class PolicyTable(Policy):
         listed = Index(distinct(table_actions))
         declared = log.actions
         strict = self.unlisted == "error"
+        if strict and keys:
+            _refuse_slips(table_actions, table_groups, declared)
         entries = Index(table_groups * len(listed) + listed.find(table_actions))
         probabilities = np.append(self.probabilities, 0.0)
 

@@ -12,8 +12,6 @@ import numpy as np
 
 from .. import _core
 from .._types import Codes, Floats, Indices
-from ..describe import contents, describe
-from ..engine.expr import Expr
 from ..engine.layout import Layout
 from ..engine.plan import checker, values
 from ..errors import InputError, within_limit
@@ -80,28 +78,6 @@ class Problem:
             "Draw fewer units.",
         )
         self.fields = [*program.fields, *log.fields]
-
-    def signature(self, more: Sequence[Field]) -> list[Any]:
-        """Tells this problem from any other, for checkpoints."""
-        log, fields = self.log, [*self.fields, *more]
-
-        def digests(batch: Batch, _: Layout) -> list[str]:
-            return [contents(batch.raw(field, per_episode=True)) for field in fields]
-
-        # In a role of no fixed type, a text file's cells arrive as they were written.
-        as_written = [
-            *fields,
-            *(Field(field.column, "input") for field in fields if field.column is not None),
-        ]
-        declared = describe(
-            [self.policy, log.propensity if not isinstance(log.propensity, Expr) else None, log.discount],
-            True,
-        )
-        return [
-            declared,
-            *map(str, fields),
-            *Reader(log).reduce(as_written, digests, operator.add, grouped=False),
-        ]
 
     def is_fixed(self, estimator: Estimator) -> bool:
         """Whether it is the same function of the same scores in every seed."""

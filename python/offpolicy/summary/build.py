@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
-from ..describe import describe, digest
+from ..describe import digest
 from ..errors import InputError, whole_number
 from ..estimators.base import named
 from ..evaluation import DEFAULT_ESTIMATORS, Estimators, draft_values
+from ..identity.summaries import Part, setup_of
 from ..inference.sample import Sample, read_sample
 from ..intervals.base import MOST_RESAMPLES, Options
 from ..intervals.betting import read_sketch
@@ -23,6 +24,7 @@ from ..risk.returns.streamed import read_histogram, sampled_edges
 from ..risk.weighted import WeightedEpisodes
 from .contents import Contents
 from .summary import Summary
+from .version1 import digest_of_sums
 
 _EQUAL_BINS = 2048
 
@@ -37,6 +39,8 @@ def summarize(
     resamples: int = 0,
     edges: Summary | str | None = "declared",
     disjoint: bool = False,
+    name: str | None = None,
+    part: str | None = None,
     rng: Any = None,
 ) -> Summary:
     """Reduces one part of a log, such as a day, to a `Summary` that can be saved and added to others.
@@ -46,6 +50,8 @@ def summarize(
         edges: For the histogram of returns. `"declared"` cuts the declared range evenly, where there is one.
             `"data"` takes them from this part, and a summary lends its own. `None` keeps no histogram.
         disjoint: Declares that no episode or cluster of this part has rows in another.
+        name: Stands for your own functions and models, which are then not compared when summaries merge.
+        part: Names this part, as by its date. Named parts are told apart by their names alone.
 
     The other arguments are those of `evaluate`.
     """
@@ -62,11 +68,12 @@ def summarize(
             "One of these estimators takes a threshold, weights or normalisers from the whole log, so its "
             "parts cannot be summarised apart. Give fixed values, or call evaluate on all the files."
         )
+    setup = setup_of(log, policy, named(estimators), name)
     reader = draft.reader
     sample = read_sample(draft, Default().prepare(draft))
     assert sample.log is not None
-    sums = sample.moments.parts()
-    part = digest(sums["counts"].tobytes(), sums["terms"].tobytes(), repr(sample.segments).encode())
+    sums = digest_of_sums(sample.moments, sample.segments)
+    this_part = Part.of(sums, log, sample.log.program.fields, part)
 
     cuts = histogram = None
     if _keeps_histogram(sample, policy, edges):
@@ -75,9 +82,7 @@ def summarize(
         histogram = read_histogram(weighted, cuts, exponent=0.0)
 
     weightings = sample.request.weightings
-    setup = {
-        "policy": describe(policy),
-        "estimators": describe(named(estimators)),
+    setup |= {
         "metrics": {name: [reward.field.column for reward in parts] for name, parts in log.metrics.items()},
         "segments": None if reader.segments is None else [field.column for field in reader.segments.fields],
         "units": [field.column for field in log.structure.unit_keys],
@@ -96,14 +101,14 @@ def summarize(
         setup=json.loads(json.dumps(setup)),
         request=sample.request,
         segments=sample.segments,
-        parts=[part],
+        parts=[this_part],
         skipped_rows=sample.skipped_rows,
         is_grouped=bool(log.structure.unit_keys),
         is_disjoint=bool(disjoint),
         ranges=sample.ranges,
         moments=sample.moments,
         sketch=read_sketch(sample, sample.log),
-        resampled=Bootstrap(Options(resamples)).resample(sample, int(part, 16)) if resamples else None,
+        resampled=Bootstrap(Options(resamples)).resample(sample, this_part.seed) if resamples else None,
         edges=cuts,
         histogram=histogram,
         calibrations=sample.kept["calibrations"],

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._types import Floats
+from ..identity.summaries import Part
 from ..inference.ranges import ReturnRange
 from ..inference.request import Request
 from ..inference.sample import Sample
@@ -21,8 +22,8 @@ class Contents(NamedTuple):
     setup: dict[str, Any]
     request: Request
     segments: list[Any] | None
-    #: A digest of each part that went in, so that none is added twice.
-    parts: list[str]
+    #: Each part that went in, so that none is added twice.
+    parts: list[Part]
     skipped_rows: int
     #: Whether a unit could have rows in another part, and whether the caller has said that none does.
     is_grouped: bool

@@ -10,6 +10,7 @@ from .. import _core
 from .._types import Array, Indices
 from ..errors import InputError
 from ..estimators.fit import Doubt
+from ..identity.summaries import alike_labels, common_setup, require_distinct
 from ..inference.request import Request
 from ..inference.unlogged import Unlogged
 from ..intervals.betting import bets_of
@@ -21,7 +22,13 @@ Sums = TypeVar("Sums", _core.Moments, _core.Replicates)
 
 
 def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
-    _refuse_mismatch(first, second, disjoint)
+    setup = common_setup(first.setup, second.setup)
+    require_distinct(first.parts, second.parts)
+    _refuse_shared_units(first, second, disjoint)
+    if first.segments and second.segments:
+        ours, theirs = alike_labels(first.segments, second.segments)
+        first = first._replace(segments=ours)
+        second = second._replace(segments=theirs)
     first, second = on_common_sums(first, second)
     try:
         labels = sorted({*(first.segments or []), *(second.segments or [])})
@@ -34,6 +41,7 @@ def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
     if first.histogram is not None and second.histogram is not None:
         histogram = first.histogram + second.histogram
     return first._replace(
+        setup=setup,
         parts=first.parts + second.parts,
         skipped_rows=first.skipped_rows + second.skipped_rows,
         is_disjoint=first.is_disjoint and second.is_disjoint,
@@ -67,15 +75,7 @@ def _merged_unlogged(first: Contents, second: Contents) -> Unlogged | None:
     return Unlogged(np.asarray(mass), [max(named) for named in examples])
 
 
-def _refuse_mismatch(first: Contents, second: Contents, disjoint: bool) -> None:
-    for name, ours in first.setup.items():
-        # Format version 1 described less.
-        if ours != second.setup.get(name, ours):
-            raise InputError(
-                f"These summaries have different set-ups. Their {name}: {ours} and {second.setup[name]}."
-            )
-    if set(first.parts) & set(second.parts):
-        raise InputError("The same rows are in both summaries, and would count twice.")
+def _refuse_shared_units(first: Contents, second: Contents, disjoint: bool) -> None:
     if first.is_grouped and not (disjoint or (first.is_disjoint and second.is_disjoint)):
         raise InputError(
             "An episode or cluster may have rows in both summaries, as users recur across days, "

@@ -9,7 +9,9 @@ from numpy.lib.recfunctions import repack_fields
 
 from .. import _core
 from .._types import Array, Floats
+from ..describe import digest
 from ..engine.shape import Formula, Operation, Shape
+from ..identity.summaries import Part
 from ..inference.arithmetic import Bound, Quotient, Tested
 from ..inference.ranges import Origin, ReturnRange
 from ..inference.request import Quantity, Request, Weighting
@@ -41,7 +43,7 @@ def read_contents(saved: Saved) -> Contents:
         setup=header["setup"],
         request=request,
         segments=header["segments"] and list(map(_label, header["segments"])),
-        parts=header["parts"],
+        parts=[Part(sums, {}) for sums in header["parts"]],
         skipped_rows=header["skipped_rows"],
         is_grouped=header["is_grouped"],
         is_disjoint=header["is_disjoint"],
@@ -88,6 +90,14 @@ def _moments(shape: dict[str, Any], lines: Floats) -> _core.Moments:
         extremes=_records(extremes, "least greatest"),
         tails=tails,
     )
+
+
+def digest_of_sums(moments: _core.Moments, segments: list[Any] | None) -> str:
+    """Over the packed lines, so that a part is known again in a summary of either version."""
+    sums = moments.parts()
+    blocks = [np.ascontiguousarray(sums[name]) for name in ("counts", "terms", "pairs", "extremes", "tails")]
+    lines = np.hstack([block.view(np.float64).reshape(len(block), -1) for block in blocks])
+    return digest(lines.tobytes(), repr(segments).encode())
 
 
 def _resampled(arrays: dict[str, Floats], request: Request, moments: _core.Moments) -> Resampled:
