@@ -14,7 +14,7 @@ from ...inference.error_rate import ErrorRate
 from ...inference.ranges import UNBOUNDED
 from ...inference.sample import Sample
 from .reach import Influence
-from .recipe import Calibration, Form, Part
+from .recipe import Calibration, Component, Form
 from .room import Room, known_range, missing_mass, room_for, seen_room
 
 
@@ -139,7 +139,7 @@ class Calibrated:
                 above = above + room.above
         return Room(below, above)
 
-    def _unseen_room(self, part: Part) -> Room:
+    def _unseen_room(self, part: Component) -> Room:
         room = room_for(self.sample, part, part.returns, is_stretched=True)
         if part.residuals is None:
             return room

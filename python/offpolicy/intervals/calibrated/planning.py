@@ -10,7 +10,7 @@ from ...estimators import Scores
 from ...inference.draft import Draft, Makeup, RewardValue
 from ...inference.ranges import UNBOUNDED
 from .checks import Checks
-from .recipe import Calibration, Form, Part, Scatter
+from .recipe import Calibration, Component, Form, Scatter
 from .twins import Twin, structural_twin, unbiased_twin, unsmoothed_twin
 
 #: A skew needs every triple of a formula's terms: 20 for this many.
@@ -104,7 +104,7 @@ def _lever(s: Scores, twins: list[Twin]) -> Expr:
     return s.heaviest(lever) if lever.level == STEP else lever
 
 
-def _part(draft: Draft, part: RewardValue) -> Part:
+def _part(draft: Draft, part: RewardValue) -> Component:
     s, fit, weighting = part
     plan = draft.plan
     weighted = fit.weighted_return
@@ -114,7 +114,7 @@ def _part(draft: Draft, part: RewardValue) -> Part:
         residuals = Scatter(plan.outliers(residual), plan.term(s.mean(residual, weighted.weight)))
     mean_weight = plan.formula(s.mean(weighted.weight))
     plan.skew(mean_weight)
-    return Part(
+    return Component(
         mean_weight=mean_weight,
         value=plan.formula(fit.formula),
         weighting=weighting,

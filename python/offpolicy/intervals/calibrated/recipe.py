@@ -23,7 +23,7 @@ class Scatter(NamedTuple):
 
 
 @stored
-class Part(NamedTuple):
+class Component(NamedTuple):
     """One reward under one policy."""
 
     value: Formula
@@ -60,7 +60,7 @@ class Check(NamedTuple):
 @stored
 class Calibration(NamedTuple):
     combination: Combination
-    parts: list[Part]
+    parts: list[Component]
     #: The estimator's own comes first. There are none if the log has no weights to measure a bias by.
     forms: list[Form]
     #: For forms with too many terms to keep their own skew.

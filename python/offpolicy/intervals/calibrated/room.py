@@ -12,7 +12,7 @@ from ...inference.diagnostics import ROUNDING
 from ...inference.ranges import UNBOUNDED, Origin
 from ...inference.sample import Sample
 from .reach import Influence
-from .recipe import Part, Scatter
+from .recipe import Component, Scatter
 
 #: The error rate of the test for missing mass.
 _FALSELY_MISSING = 0.001
@@ -25,7 +25,7 @@ class Room(NamedTuple):
     above: Floats
 
 
-def known_range(sample: Sample, part: Part) -> Range:
+def known_range(sample: Sample, part: Component) -> Range:
     low, high, origin = sample.ranges[part.weighting]
     return UNBOUNDED if origin == Origin.SEEN else (low, high)
 
@@ -42,7 +42,7 @@ def seen_room(sample: Sample, scatter: Scatter, is_stretched: bool = False) -> R
     return Room(centre - least, greatest - centre)
 
 
-def room_for(sample: Sample, part: Part, scatter: Scatter, is_stretched: bool) -> Room:
+def room_for(sample: Sample, part: Component, scatter: Scatter, is_stretched: bool) -> Room:
     """To a declared end, and otherwise as far as the `scatter` suggests."""
     seen = seen_room(sample, scatter, is_stretched)
     centre = sample.moments.mean([part.returns.mean]).ravel()
