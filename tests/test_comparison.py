@@ -85,3 +85,50 @@ def test_a_cap_narrows_a_lift_on_rare_clicks(rng):
         for given in (1 / 34, np.full(300_000, 1 / 34))
     )
     assert capped.low < 33 / 34 * -0.003 < capped.high < plain.high / 10
+
+
+def test_less_is_better_for_a_metric_to_minimize(rng):
+    is_one = rng.random(20_000) < 0.5
+    data = {"gain": rng.normal(is_one), "harm": rng.normal(is_one)}
+    policies = {"less": np.where(is_one, 0.2, 0.8), "more": np.where(is_one, 0.8, 0.2)}
+    lifts = op.compare(op.Log(data, reward=["harm", "gain"], minimize="harm", propensity=0.5), policies)
+    assert [lifts["more", metric].verdict for metric in data] == ["better", "worse"]
+    assert (lifts.ranking, lifts["gain"].ranking) == (["less", "more"], ["more", "less"])
+    harm = op.Log(data, reward="harm", minimize=True, propensity=0.5)
+    statistics = (op.CVaR(0.5, "upper"), op.risk.ProbabilityBelow(0.5), op.Variance())
+    verdicts = [op.compare(harm, policies, statistic=each, rng=0)["more"].verdict for each in statistics]
+    assert verdicts == ["worse", "worse", "better"]
+    with pytest.raises(op.InputError, match="harm"):
+        op.Log(data, reward="harm", minimize="hram", propensity=0.5)
+
+
+def test_not_worse_rules_out_a_loss_beyond_the_margin(rng):
+    is_one = rng.random(2000) < 0.5
+    log = op.Log(reward=rng.normal(10, 1, 2000), propensity=0.5)
+
+    def lift(**options):
+        return op.compare(log, {"new": np.where(is_one, 0.8, 0.2)}, **options)["new"]
+
+    plain = lift()
+    assert (plain.verdict, plain.not_worse) == ("cannot tell", False)
+    assert [lift(margin=-plain.low * factor).not_worse for factor in (0.99, 1.01)] == [False, True]
+    assert lift(margin={"reward": 0.01}, relative=True).not_worse and not lift(margin=0.001).not_worse
+
+
+def test_the_ranking_goes_by_the_estimate_and_puts_the_unreliable_last(rng):
+    action = rng.choice(4, 5000, p=[0.9, 0.05, 0.048, 0.002])
+    rewards = rng.normal(np.array([0, 0.5, -1, 9])[action], 3)
+    log = op.Log(reward=rewards, propensity=np.array([0.9, 0.05, 0.048, 0.002])[action], action=action)
+    policies = {action: op.Deterministic(action) for action in range(4)}
+    assert op.compare(log, policies).ranking == [1, 0, 2, 3]
+
+
+def test_a_printed_lift_has_only_the_digits_that_its_interval_supports():
+    clicks = np.arange(40_000) % 8 < np.tile([3, 2], 20_000)
+    lifts = op.compare(
+        op.Log(reward=clicks, propensity=0.5), {"new": np.tile([0.8, 0.2], 20_000)}, relative=True
+    )
+    names, cells = (line.split() for line in repr(lifts).splitlines())
+    row = dict(zip(names, cells, strict=True))
+    assert (row["baseline"], row["lift"], row["events"]) == ("0.3750", "+20.00%", "15,000")
+    assert lifts.to_polars()["value"].item() == pytest.approx(0.2, abs=1e-12)

@@ -1,27 +1,42 @@
 """Results that earlier versions pickled. Each file maps names to a result and the text that it printed."""
 
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
 import offpolicy as op
 import pytest
 from logs import numbers
+from offpolicy.results import Estimate, Evaluation
+from offpolicy.risk import Bounds
+from offpolicy.tables import Tabular, formatted
 
 SAVED = Path(__file__).parent / "saved"
 
 
-def without_general_notes(text):
-    """The note on unseen mass is now in the docs."""
-    return [line for line in text.splitlines() if not line.startswith("No cap on the weights")]
+def numbers_in(text):
+    return set(re.findall(r"-?\d+\.\d+(?:e-?\d+)?", text))
+
+
+def in_full(result):
+    """As results used to print: each record with six digits, then the notes."""
+    rows, _ = (
+        Tabular._shown(result, None)
+        if isinstance(result, Evaluation | Estimate | Bounds)
+        else result._shown(None)
+    )
+    return " ".join([*(formatted(cell) for row in rows for cell in row.values()), *result.notes()])
 
 
 @pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
-def test_they_print_as_they_did_and_save_anew(version, tmp_path):
+def test_they_hold_what_they_printed_and_save_anew(version, tmp_path):
     saved = op.load(SAVED / f"{version}-results.pickle")
     assert len(saved) >= 6
     for result, printed in saved.values():
-        assert without_general_notes(repr(result)) == without_general_notes(printed)
+        # The note on unseen mass is now in the docs.
+        lines = [line for line in printed.splitlines() if "No cap on the weights" not in line]
+        assert numbers_in(" ".join(lines)) <= numbers_in(in_full(result)) != set()
         result.save(tmp_path / "again")
         assert op.load(tmp_path / "again").to_polars().equals(result.to_polars())
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import estimators, policies
 from ._core import VERSION, get_threads
+from .engine.labels import Period
 from .errors import InputError, ReliabilityWarning
 from .estimators import DM, DR, IPW, SNDR, SNIPW, DRos, Estimator, SwitchDR, Tuned
 from .evaluation import evaluate
@@ -18,8 +19,11 @@ from .threads import set_threads
 
 if TYPE_CHECKING:
     from . import convert, datasets, plot, report, risk, selection
+    from .auditing import audit
     from .comparison import compare
+    from .decision import decide
     from .loading import load
+    from .planning import plan
     from .risk.distribution import distribution
     from .risk.forecast import forecast
     from .risk.statistics import IQR, CVaR, Entropy, Mean, Quantile, Variance
@@ -31,7 +35,10 @@ __version__ = VERSION
 # These load on first use, which keeps `import offpolicy` quick.
 _LAZY = {
     "comparison": ("compare",),
+    "auditing": ("audit",),
+    "decision": ("decide",),
     "loading": ("load",),
+    "planning": ("plan",),
     "risk.distribution": ("distribution",),
     "risk.forecast": ("forecast",),
     "risk.statistics": ("IQR", "CVaR", "Entropy", "Mean", "Quantile", "Variance"),
@@ -60,6 +67,7 @@ __all__ = [
     "Log",
     "Mean",
     "Model",
+    "Period",
     "PolicyTable",
     "Predictions",
     "Quantile",
@@ -74,9 +82,11 @@ __all__ = [
     "Uniform",
     "Variance",
     "ab_tasks",
+    "audit",
     "compare",
     "convert",
     "datasets",
+    "decide",
     "distribution",
     "estimators",
     "evaluate",
@@ -84,6 +94,7 @@ __all__ = [
     "get_threads",
     "ieoe",
     "load",
+    "plan",
     "plot",
     "policies",
     "report",

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .answer import answer
-from .errors import InputError
+from .errors import InputError, number_in, one_of
 from .estimators import SNIPW, Estimator
 from .estimators.base import named
 from .inference.draft import Draft
@@ -18,9 +19,13 @@ from .intervals.base import RESAMPLES
 from .log import Log
 from .policies.weights import LOGGER
 from .results import Comparison
+from .results.estimate import Stakes
 from .results.table import EstimateList
 from .risk.lifts import RiskComparison
-from .risk.statistics import Mean, Statistic
+from .risk.segments import segment_logs
+from .risk.statistics import Mean, Statistic, listed
+
+Margins = float | Mapping[str, float]
 
 
 class Contest(NamedTuple):
@@ -48,7 +53,17 @@ class Contest(NamedTuple):
         return cls(contenders, LOGGER if baseline is None else baseline, name)
 
 
-def draft_lifts(log: Log, contest: Contest, estimator: Estimator, relative: bool, **options: Any) -> Draft:
+def margin_for(margin: Margins, metric: str, log: Log) -> float:
+    if not isinstance(margin, Mapping):
+        return number_in("margin", margin, 0, math.inf)
+    for name in margin:
+        one_of("A margin's metric", name, log.metrics)
+    return number_in(f"The margin of {metric!r}", margin.get(metric, 0), 0, math.inf)
+
+
+def draft_lifts(
+    log: Log, contest: Contest, estimator: Estimator, relative: bool, margin: Margins = 0, **options: Any
+) -> Draft:
     """A quantity for each metric and contender."""
     baseline_policy = contest.baseline
     for_baseline = estimator
@@ -57,14 +72,14 @@ def draft_lifts(log: Log, contest: Contest, estimator: Estimator, relative: bool
         baseline_policy = logger or LOGGER
         for_baseline = SNIPW() if logger is None else estimator
     draft = Draft(log, {**contest.contenders, contest.baseline_name: baseline_policy}, **options)
-    for metric in log.metrics:
-        labels = {"metric": metric} if len(log.metrics) > 1 else {}
+    for metric in draft.metrics:
+        stakes = Stakes(bool(relative), log.direction(metric.name), margin_for(margin, metric.name, log))
         baseline = draft.value(
-            for_baseline, contest.baseline_name, metric, {"policy": "the baseline", **labels}
+            for_baseline, contest.baseline_name, metric, {"policy": "the baseline", **metric.labels}
         )
         for name in contest.contenders:
-            key = {"policy": name, **labels}
-            draft.add_lift(key, draft.value(estimator, name, metric, key), baseline, relative)
+            key = {"policy": name, **metric.labels}
+            draft.add_lift(key, draft.value(estimator, name, metric, key), baseline, stakes)
     return draft
 
 
@@ -76,6 +91,7 @@ def compare(
     baseline: Any = None,
     statistic: Statistic = Mean(),
     relative: bool = False,
+    margin: Margins = 0.0,
     interval: str | None = "auto",
     confidence: float = 0.95,
     resamples: int = RESAMPLES,
@@ -91,6 +107,7 @@ def compare(
         baseline: The name of one of the policies, or any other policy; by default, the logger.
         statistic: What to compare, such as `CVaR(0.1)`.
         relative: Divides each lift by the size of the baseline's value.
+        margin: The loss that `not_worse` tolerates, in the lift's own units; or one for each metric.
         confidence: That all the intervals hold at once.
 
     The other options are those of `evaluate`.
@@ -100,17 +117,26 @@ def compare(
     (estimator,) = named([estimator]).values()
     contest = Contest.of(policies, baseline)
     if statistic == Mean():
-        draft = draft_lifts(log, contest, estimator, relative, max_weight=max_weight, by=by, rng=rng)
+        draft = draft_lifts(log, contest, estimator, relative, margin, max_weight=max_weight, by=by, rng=rng)
         rate = rate.split(among=len(draft.quantities) * draft.reader.segment_count)
         return Comparison.of(answer(read_sample(draft, method.prepare(draft)), method, rate))
 
-    if by is not None or estimator != SNIPW():
-        raise InputError(
-            "Statistics other than the mean take no estimator, and no segments: filter the log instead."
-        )
-    rate = rate.split(among=len(contest.contenders))
-    risk = RiskComparison(log, contest.baseline, statistic, relative, method, rate, max_weight, rng)
-    lifts = [risk.lift(name, policy) for name, policy in contest.contenders.items()]
+    if estimator != SNIPW():
+        raise InputError("Statistics other than the mean take no estimator.")
+    log.single_reward("A risk statistic")
+    metric = next(iter(log.metrics))
+    (statistic,) = listed(statistic)
+    stakes = Stakes(
+        bool(relative), statistic.direction_on(log.direction(metric)), margin_for(margin, metric, log)
+    )
+    segments = segment_logs(log, by)
+    rate = rate.split(among=len(contest.contenders) * len(segments.logs))
+    lifts = []
+    for segment, part in zip(segments.keys, segments.logs, strict=True):
+        risk = RiskComparison(part, contest.baseline, statistic, stakes, method, rate, max_weight, rng)
+        lifts += [
+            risk.lift({"policy": name, **segment}, policy) for name, policy in contest.contenders.items()
+        ]
     if doubtful := [lift for lift in lifts if not lift.reliable]:
         warn_of(doubtful[0], others=len(doubtful) - 1, stacklevel=2)
-    return Comparison.of(EstimateList(lifts))
+    return Comparison.of(EstimateList(lifts, segments.labels, segments.are_periods))

@@ -26,10 +26,8 @@ def draft_values(log: Log, policy: Any, estimators: Estimators, **options: Any) 
     are_several = isinstance(policy, Mapping)
     draft = Draft(log, policy if are_several else {None: policy}, **options)
     for name in draft.targets:
-        for metric in log.metrics:
-            labels = {"policy": name} if are_several else {}
-            if len(log.metrics) > 1:
-                labels["metric"] = metric
+        for metric in draft.metrics:
+            labels = ({"policy": name} if are_several else {}) | metric.labels
             for label, estimator in by_name.items():
                 key = {"estimator": label, **labels}
                 draft.add_value(key, draft.value(estimator, name, metric, key))
@@ -64,7 +62,8 @@ def evaluate(
         resamples: For the bootstrap.
         max_weight: A cap on every possible episode's weight, known in advance. It tightens the bounds,
             and a row above it is refused. It does not clip: `IPW(clip=…)` does.
-        by: One or more columns. Each of their values gets its own estimates.
+        by: One or more columns, `Period`s or Polars expressions. Each of their values, and a missing one,
+            gets its own estimates. The log's step or position splits each episode's return by step.
         rng: Seeds the bootstrap, folds and models, as in SciPy.
     """
     method = method_named(interval, resamples)

@@ -74,6 +74,7 @@ class Log(HoldsClosures):
         data: A mapping of arrays; a pandas, Polars, Arrow, Spark or Dask frame; a path, glob or `Files`.
         reward: The reward. Shape (episodes, steps), or a list in each cell, makes episodes. A list of
             columns, or a mapping from names to columns and `Ratio`s, gives several metrics.
+        minimize: The metrics of which less is better, such as complaints; `True` for all of them.
         propensity: The logger's probability of the logged action: a column, a number, a policy object
             or an `EstimatedPropensity`.
         log_propensity: Its natural logarithm, instead.
@@ -103,6 +104,7 @@ class Log(HoldsClosures):
         data: Any = None,
         *,
         reward: Column | Sequence[str] | Mapping[str, Column | Ratio],
+        minimize: str | Sequence[str] | bool = (),
         propensity: Column | float | Propensity | None = None,
         log_propensity: Column | None = None,
         density: Column | None = None,
@@ -130,6 +132,7 @@ class Log(HoldsClosures):
         self.min_propensity = _positive("min_propensity", min_propensity)
         self.max_cluster_size = _positive("max_cluster_size", max_cluster_size)
         self.metrics = _metrics(as_name(reward), reward_range, return_range)
+        self.minimized = _minimized(minimize, self.metrics)
         anchor = next(iter(self.metrics.values()))[0].field
         self.source = open_source(data, anchor)
         if holds_lists(self.source, anchor):
@@ -144,7 +147,9 @@ class Log(HoldsClosures):
         self.structure = self._structure(episode, step, cluster, horizon)
         self.is_continuous = density is not None
         self.propensity = self._propensity(propensity, log_propensity, density)
-        self.sample_weight = self._sample_weight(_field(sample_weight, "sample_weight"))
+        weight_field = _field(sample_weight, "sample_weight")
+        self.sample_weight_by_step = _sample_weights(weight_field)
+        self.sample_weight = self._sample_weight(weight_field)
         self._is_nested = False
         self._check_now()
 
@@ -201,12 +206,8 @@ class Log(HoldsClosures):
         return field_column(field).checked(least, most, field, problem)
 
     def _sample_weight(self, field: Field | None) -> Expr | None:
-        if field is None:
-            return None
-        weights = field_column(field, per_episode=True).checked(
-            SMALLEST, 1e30, field, "must be above 0 and finite"
-        )
-        if not self.structure.is_episodic:
+        weights = self.sample_weight_by_step
+        if field is None or weights is None or not self.structure.is_episodic:
             return weights
         first = Expr("at", (weights,), EPISODE, 0.0)
         change = (
@@ -273,6 +274,10 @@ class Log(HoldsClosures):
         """The rows that `keep` marks, from these fields. It must keep or drop each episode whole."""
         return self.replaced(source=FilteredSource(self.source, fields, keep))
 
+    def direction(self, metric: str) -> int:
+        """1 if more of the metric is better, and −1 if less is."""
+        return -1 if metric in self.minimized else 1
+
     def discounted_length(self, steps: float) -> float:
         """The return of an episode that earns 1 in each of these steps."""
         return steps if self.discount == 1 else (1 - self.discount**steps) / (1 - self.discount)
@@ -301,8 +306,23 @@ def _field(spec: Column | None, role: str) -> Field | None:
     return None if spec is None else Field(as_name(spec), role)
 
 
+def _sample_weights(field: Field | None) -> Expr | None:
+    if field is None:
+        return None
+    return field_column(field, per_episode=True).checked(SMALLEST, 1e30, field, "must be above 0 and finite")
+
+
 def _positive(name: str, value: float | None) -> float | None:
     return None if value is None else number_in(name, value, 0, math.inf, "()")
+
+
+def _minimized(given: Any, metrics: Mapping[str, Any]) -> frozenset[str]:
+    if isinstance(given, bool) or given is None:
+        return frozenset(metrics if given else ())
+    names = list(given) if isinstance(given, list | tuple | set) else [given]
+    for name in names:
+        one_of("A metric to minimize", name, metrics)
+    return frozenset(names)
 
 
 def _range(option: str, given: Any, name: str) -> Range | None:

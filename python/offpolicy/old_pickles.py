@@ -23,8 +23,9 @@ from .intervals.base import bias_caveats
 from .intervals.bootstrap import NOT_CORRECTED
 from .results import Comparison, Diagnostics, Estimate, Evaluation, Lift
 from .results.diagnostics import WeightNumbers, WeightSet, WeightTable
+from .results.estimate import Stakes
 from .results.notes import note
-from .results.table import EstimateList, EstimateTable
+from .results.table import EstimateList, EstimateTable, LiftTable
 from .risk import statistics
 from .risk.band import Band, Bounds
 from .risk.cdf import StepCDF
@@ -178,6 +179,11 @@ def _weight_table(old: dict[str, Any]) -> WeightTable:
     return judge_weights(numbers)
 
 
+def _lift_table(growth: Any) -> LiftTable:
+    unknown = np.full(growth.shape, np.nan)
+    return LiftTable([Stakes()] * growth.shape[1], unknown, unknown, growth, np.zeros(growth.shape, bool))
+
+
 def _estimate_table(old: dict[str, Any]) -> EstimateTable:
     cells = old["design"]["cells"]
     value, low, high, standard_error = old["numbers"]
@@ -207,7 +213,7 @@ def _estimate_table(old: dict[str, Any]) -> EstimateTable:
         weights=old["weights"],
         weight_sets=[cell["weightings"] for cell in cells],
         tuned=[cell["tuned"] for cell in cells],
-        growth=old["growth"],
+        lifts=None if old["growth"] is None else _lift_table(old["growth"]),
+        is_trend=False,
         rests_on_weights=[True] * len(cells),
-        survives_missing_mass=np.zeros(value.shape, bool),
     )

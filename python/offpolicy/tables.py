@@ -30,6 +30,11 @@ class Tabular(ABC):
     def records(self) -> list[dict[str, Any]]:
         """The table, a dictionary for each row."""
 
+    @property
+    def heading(self) -> str | None:
+        """A sentence to print above the table."""
+        return None
+
     def notes(self) -> list[str]:
         """What a reader of the table should also know."""
         return []
@@ -55,7 +60,8 @@ class Tabular(ABC):
         """The table as it prints; with `everything`, however long it is."""
         rows, notes = self._text(everything)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join([*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), *notes])
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if rows[0] else []
+        return "\n".join([*filter(None, [self.heading]), *lines, *notes])
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -66,7 +72,8 @@ class Tabular(ABC):
             "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
             for tag, row in zip(["th"] + ["td"] * len(rows), rows, strict=False)
         ]
-        return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>" + "".join(
+        heading = f"<p><b>{html.escape(self.heading)}</b></p>" if self.heading else ""
+        return f"{heading}<table><tr>{'</tr><tr>'.join(lines)}</tr></table>" + "".join(
             f"<p>{html.escape(note)}</p>" for note in notes
         )
 

@@ -143,7 +143,7 @@ def test_names_stay_text(run, tmp_path):
     table = run(f"{line} --report out.html").out
     assert "[bold]$\\frac{$\\x1b[31m" in table and "\x1b" not in table
     page = (tmp_path / "out.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;" in page and page.count("data:image/png") == 3
+    assert "<script" not in page and "&lt;script&gt;" in page and page.count("<img") == 3
     assert "'=cmd()" in run(f"{line} --format csv").out
 
 

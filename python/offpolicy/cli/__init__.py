@@ -33,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("MPLBACKEND", "Agg")
     from cyclopts import CycloptsError
 
-    from .commands import app
+    from . import commands, deciding  # noqa: F401  They add themselves to the app.
+    from .app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a letter shows its code.

@@ -1,73 +1,34 @@
-"""The commands. Each turns flags into one call of the library."""
+"""The commands that estimate and summarise. Each turns flags into one call of the library."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 import offpolicy as op
 
 from ..errors import InputError
-from ..intervals import METHODS
-from .codes import GATE_CLOSED
-from .options import EstimatorOptions, LogOptions, OutputOptions, call, construct, named_policies
-from .output import reading, show
-
-app = App(
-    name="offpolicy",
-    help="Off-policy evaluation: how another policy would have done, "
-    "and how sure we are.\n\nStart with: offpolicy demo",
-    version=op.__version__,
-    help_format="plaintext",
-    default_parameter=Parameter(negative=()),
+from .app import (
+    DEFAULT_ESTIMATORS,
+    DEFAULT_OUTPUT,
+    By,
+    Confidence,
+    Disjoint,
+    IntervalKind,
+    MaxWeight,
+    Paths,
+    Policies,
+    Resamples,
+    Seed,
+    app,
+    interval_named,
+    one_or_all,
+    segments_for,
+    statistic_named,
+    title_for,
 )
-
-if TYPE_CHECKING:
-    Interval = str
-else:
-    Interval = Literal[tuple(name or "none" for name in METHODS)]
-
-Paths = Annotated[list[str], Parameter(name="FILE", help="Files, globs, folders or URLs.")]
-Policies = Annotated[
-    list[str],
-    Parameter(
-        help="[NAME=] a column, a number, uniform:K, deterministic:COLUMN, always:ACTION, "
-        "or a policy table's file. "
-        "Repeat it for more."
-    ),
-]
-Confidence = Annotated[float, Parameter(help="Of the intervals.")]
-IntervalKind = Annotated[
-    Interval, Parameter(help="auto is normal where the diagnostics allow it, and wider elsewhere.")
-]
-MaxWeight = Annotated[
-    float | None, Parameter(help="A cap on every possible weight, known in advance. It tightens the bounds.")
-]
-By = Annotated[list[str] | None, Parameter(help="A column whose values each get their own estimates.")]
-Resamples = Annotated[int, Parameter(help="For the bootstrap.")]
-Seed = Annotated[int, Parameter(help="For resampling, folds and models.")]
-Disjoint = Annotated[bool, Parameter(help="Declare that no episode or cluster has rows in two parts.")]
-_STATISTICS = ("Mean", "Variance", "Median", "Quantile", "IQR", "CVaR", "Entropy", "Below")
-_ESTIMATORS, _OUTPUT = EstimatorOptions(), OutputOptions()
-
-
-def _statistic(text: str) -> Any:
-    name, arguments = call(text, _STATISTICS, "--statistic")
-    kinds = {"Median": lambda: op.Quantile(0.5), "Below": op.risk.ProbabilityBelow}
-    return construct(kinds.get(name) or getattr(op, name), text, [], arguments)
-
-
-def _one_or_all(log: op.Log, texts: list[str]) -> Any:
-    policies = named_policies(log, texts)
-    return policies if len(policies) > 1 else next(iter(policies.values()))
-
-
-def _kind(interval: Interval) -> str | None:
-    return None if interval == "none" else interval
-
-
-def _title(verb: str, files: list[str]) -> str:
-    return f"{verb} {Path(files[0]).name}" + f" and {len(files) - 1} more" * (len(files) > 1)
+from .options import EstimatorOptions, LogOptions, OutputOptions, named_policies
+from .output import reading, show
 
 
 @app.command(sort_key=0)
@@ -89,14 +50,14 @@ def evaluate(
     *,
     policy: Policies,
     log: LogOptions,
-    estimators: EstimatorOptions = _ESTIMATORS,
+    estimators: EstimatorOptions = DEFAULT_ESTIMATORS,
     interval: IntervalKind = "auto",
     confidence: Confidence = 0.95,
     max_weight: MaxWeight = None,
     by: By = None,
     resamples: Resamples = 2000,
     seed: Seed = 0,
-    output: OutputOptions = _OUTPUT,
+    output: OutputOptions = DEFAULT_OUTPUT,
 ) -> int:
     """Estimates a policy's mean reward.
 
@@ -104,16 +65,16 @@ def evaluate(
     """
     with reading():
         opened = log.open(files)
-        target = _one_or_all(opened, policy)
+        target = one_or_all(opened, policy)
         result = op.evaluate(
             opened,
             target,
             estimators.build(),
-            interval=_kind(interval),
+            interval=interval_named(interval),
             confidence=confidence,
             resamples=resamples,
             max_weight=max_weight,
-            by=by,
+            by=segments_for(opened, by),
             rng=seed,
         )
 
@@ -125,7 +86,7 @@ def evaluate(
         )
         return [op.plot.weights(opened, target), op.plot.clipping(opened, target)] if is_single else []
 
-    return show(result, output, _title("Evaluation on", files), plots)
+    return show(result, output, title_for("Evaluation on", files), plots)
 
 
 @app.command(sort_key=2)
@@ -144,7 +105,7 @@ def distribution(
     anytime: bool = False,
     resamples: Resamples = 2000,
     seed: Seed = 0,
-    output: OutputOptions = _OUTPUT,
+    output: OutputOptions = DEFAULT_OUTPUT,
 ) -> int:
     """Bounds statistics of a policy's return distribution, all at once.
 
@@ -159,10 +120,10 @@ def distribution(
         shift: How far the future CDF may lie from the logged one.
         anytime: Keep the guarantee under adaptive logging and repeated looks.
     """
-    statistics = [_statistic(text) for text in statistic or ["mean", "variance", "median", "cvar:0.25"]]
+    statistics = [statistic_named(text) for text in statistic or ["mean", "variance", "median", "cvar:0.25"]]
     with reading():
         opened = log.open(files)
-        found = op.distribution(opened, _one_or_all(opened, [policy]), max_weight=max_weight, support=support)
+        found = op.distribution(opened, one_or_all(opened, [policy]), max_weight=max_weight, support=support)
         result = found.bounds(
             statistics,
             method=method,
@@ -175,79 +136,12 @@ def distribution(
     return show(
         result,
         output,
-        _title("Return distribution on", files),
+        title_for("Return distribution on", files),
         lambda: [found.plot(band=found.band(confidence=confidence, shift=shift, anytime=anytime))],
     )
 
 
-@app.command(sort_key=3)
-def compare(
-    files: Paths,
-    /,
-    *,
-    policy: Policies,
-    log: LogOptions,
-    baseline: str | None = None,
-    statistic: str = "mean",
-    relative: bool = False,
-    require: Literal["better", "any-better", "not-worse"] | None = None,
-    estimators: EstimatorOptions = _ESTIMATORS,
-    interval: IntervalKind = "auto",
-    confidence: Confidence = 0.95,
-    max_weight: MaxWeight = None,
-    by: By = None,
-    resamples: Resamples = 2000,
-    seed: Seed = 0,
-    output: OutputOptions = _OUTPUT,
-) -> int:
-    """Says whether each policy is better or worse than the logger, or that the log cannot tell.
-
-    Example: offpolicy compare log.csv --reward r --propensity p --policy p_a --policy p_b --require better
-
-    Args:
-        baseline: A policy, or one's name, to compare with instead of the logger.
-        statistic: As in distribution.
-        relative: Give lifts as shares of the baseline's value.
-        require: Exit with 4 unless every verdict is "better", some verdict is, or all are reliable and none
-            is "worse".
-    """
-    chosen = list((estimators.build(("SNIPW",), ("SNDR",))).values())
-    if len(estimators.estimator or ()) > 1:
-        raise InputError("compare takes one --estimator.")
-    if require and interval == "none":
-        raise InputError("--require needs an interval.")
-    with reading():
-        opened = log.open(files)
-        policies = named_policies(opened, policy)
-        against = baseline if baseline is None or baseline in policies else _one_or_all(opened, [baseline])
-        result = op.compare(
-            opened,
-            policies,
-            chosen[-1],
-            baseline=against,
-            statistic=_statistic(statistic),
-            relative=relative,
-            interval=_kind(interval),
-            confidence=confidence,
-            resamples=resamples,
-            max_weight=max_weight,
-            by=by,
-            rng=seed,
-        )
-    code, verdicts = (
-        show(result, output, _title("Comparison on", files)),
-        {record["verdict"] for record in result.records()},
-    )
-    passes = {
-        None: True,
-        "better": verdicts == {"better"},
-        "any-better": "better" in verdicts,
-        "not-worse": "worse" not in verdicts and result.reliable,
-    }
-    return code or (0 if passes[require] else GATE_CLOSED)
-
-
-@app.command(sort_key=4)
+@app.command(sort_key=7)
 def ieoe(
     files: Paths,
     /,
@@ -258,13 +152,13 @@ def ieoe(
     ],
     log: LogOptions,
     arm: str | None = None,
-    estimators: EstimatorOptions = _ESTIMATORS,
+    estimators: EstimatorOptions = DEFAULT_ESTIMATORS,
     seeds: int = 500,
     sample_size: int | None = None,
     jobs: int | None = None,
     checkpoint: Path | None = None,
     seed: Seed = 0,
-    output: OutputOptions = _OUTPUT,
+    output: OutputOptions = DEFAULT_OUTPUT,
 ) -> int:
     """Ranks estimators on an A/B test, with each arm's mean reward as the truth.
 
@@ -291,10 +185,10 @@ def ieoe(
     study = op.ieoe(
         tasks, chosen, seeds=seeds, sample_size=sample_size, n_jobs=jobs, checkpoint=checkpoint, rng=seed
     )
-    return show(study, output, _title("Estimator study on", files), lambda: [study.plot_density()])
+    return show(study, output, title_for("Estimator study on", files), lambda: [study.plot_density()])
 
 
-@app.command(sort_key=5, alias="summarise")
+@app.command(sort_key=8, alias="summarise")
 def summarize(
     files: Paths,
     /,
@@ -302,7 +196,7 @@ def summarize(
     out: Path,
     policy: Policies,
     log: LogOptions,
-    estimators: EstimatorOptions = _ESTIMATORS,
+    estimators: EstimatorOptions = DEFAULT_ESTIMATORS,
     max_weight: MaxWeight = None,
     by: By = None,
     resamples: Annotated[int, Parameter(help="Bootstrap replicates to keep.")] = 0,
@@ -326,10 +220,10 @@ def summarize(
         opened = log.open(files)
         summary = op.summarize(
             opened,
-            _one_or_all(opened, policy),
+            one_or_all(opened, policy),
             estimators.build(),
             max_weight=max_weight,
-            by=by,
+            by=segments_for(opened, by),
             resamples=resamples,
             edges=cuts,
             disjoint=disjoint,
@@ -340,7 +234,7 @@ def summarize(
     print(summary)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=9)
 def merge(
     files: Annotated[list[str], Parameter(name="SUMMARY", help="Files that summarize or merge wrote.")],
     /,
@@ -350,7 +244,7 @@ def merge(
     disjoint: Disjoint = False,
     interval: IntervalKind = "auto",
     confidence: Confidence = 0.95,
-    output: OutputOptions = _OUTPUT,
+    output: OutputOptions = DEFAULT_OUTPUT,
 ) -> int:
     """Adds summaries up, and prints the estimates from their sum.
 
@@ -363,14 +257,14 @@ def merge(
     summary = op.Summary.merge(map(op.Summary.load, files), disjoint=disjoint)
     if statistic:
         result: Any = summary.distribution().bounds(
-            list(map(_statistic, statistic)), confidence=confidence, anytime=interval == "anytime"
+            list(map(statistic_named, statistic)), confidence=confidence, anytime=interval == "anytime"
         )
     else:
-        result = summary.evaluate(interval=_kind(interval), confidence=confidence)
+        result = summary.evaluate(interval=interval_named(interval), confidence=confidence)
     if out is not None:
         _refuse_overwriting(out)
         summary.save(out)
-    return show(result, output, _title("Evaluation on", files))
+    return show(result, output, title_for("Evaluation on", files))
 
 
 def _refuse_overwriting(out: Path) -> None:

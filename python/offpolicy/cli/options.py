@@ -38,6 +38,7 @@ class LogOptions:
     """
     Args:
         reward: The reward column. Repeat it for more metrics; A/B is the ratio of two columns.
+        minimize: A metric of which less is better. Repeat it for more.
         propensity: The column of the logger's probability of the logged action, or one number.
         log_propensity: The column of its natural logarithm, instead.
         density: The column of its density at a continuous action, instead.
@@ -63,6 +64,7 @@ class LogOptions:
     """
 
     reward: list[str]
+    minimize: list[str] | None = None
     propensity: str | None = None
     log_propensity: str | None = None
     density: str | None = None
@@ -100,9 +102,9 @@ class LogOptions:
             name: Ratio(*name.split("/")) if name.count("/") == 1 and not source.has(name) else name
             for name in self.reward
         }
-        given["min_propensity"] = self.min_propensity and _number(self.min_propensity)
+        given["min_propensity"] = self.min_propensity and number(self.min_propensity)
         if self.propensity is not None and not source.has(self.propensity):
-            given["propensity"] = _number(self.propensity)
+            given["propensity"] = number(self.propensity)
         # Without these, slots would count as independent and dropped events as never made.
         for role in ("episode", "step", "sample_weight"):
             given[role] = given[role] or source.roles.get(role)
@@ -156,7 +158,7 @@ def _model(name: str) -> Any:
     return kinds[name]()
 
 
-def _number(text: str) -> Any:
+def number(text: str) -> Any:
     """The number that the text spells, such as 0.25 or 1/34; else the text."""
     numerator, _, denominator = text.partition("/")
     try:
@@ -175,17 +177,17 @@ def call(text: str, names: tuple[str, ...], flag: str) -> tuple[str, list[str]]:
 
 def construct(kind: Any, text: str, leading: list[Any], arguments: list[str]) -> Any:
     named = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
-    unnamed = [_number(argument) for argument in arguments if "=" not in argument]
+    unnamed = [number(argument) for argument in arguments if "=" not in argument]
     try:
         return kind(
-            *leading, *unnamed, **{name.strip(): _number(value.strip()) for name, value in named.items()}
+            *leading, *unnamed, **{name.strip(): number(value.strip()) for name, value in named.items()}
         )
     except TypeError as error:
         raise InputError(f"Cannot read {text!r}: {str(error).partition('() ')[2] or error}.") from None
 
 
 def _deterministic(log: Log, text: str) -> Deterministic:
-    return Deterministic(text if log.source.has(text) else _number(text))
+    return Deterministic(text if log.source.has(text) else number(text))
 
 
 def policy(log: Log, text: str) -> Any:
@@ -196,9 +198,9 @@ def policy(log: Log, text: str) -> Any:
     if kind.lower() == "always" and argument:
         return Deterministic(always=argument)
     if kind.lower() in ("uniform", "deterministic") and argument:
-        return Uniform(_number(argument)) if kind.lower() == "uniform" else _deterministic(log, argument)
+        return Uniform(number(argument)) if kind.lower() == "uniform" else _deterministic(log, argument)
     is_file = os.path.isfile(text) or format_of(text) or compression_of(text)
-    return PolicyTable(text) if is_file else _number(text)
+    return PolicyTable(text) if is_file else number(text)
 
 
 def named_policies(log: Log, texts: list[str]) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..progress import progress_bar
-from ..report import verdict, write_report
+from ..report import headline, write_report
+from ..results import Audit, Decision, Evaluation, SamplePlan
+from ..study import Study
 from ..tables import Tabular, printable
 from .codes import UNRELIABLE
 from .options import OutputOptions
@@ -52,25 +54,56 @@ def _cell(value: Any) -> Any:
     return "'" + text if value.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _document(result: Any, table: Tabular) -> dict[str, Any]:
-    if hasattr(result, "can_rank"):
-        return {"scores": table.records(), "can_rank": result.can_rank, "notes": table.notes()}
-    extras = [{"reasons": own.reasons, "caveats": own.caveats} for own in result.estimates]
-    found = result.diagnostics
-    diagnostics = (
-        {key: own.to_dict() for key, own in found.items()} if isinstance(found, dict) else found.to_dict()
-    )
+def _estimates_document(result: Any) -> dict[str, Any]:
+    extras = [{"reasons": each.reasons, "caveats": each.caveats} for each in result.estimates]
+    weights = result.diagnostics
     return {
-        "estimates": [record | extra for record, extra in zip(table.records(), extras, strict=True)],
-        "diagnostics": diagnostics,
+        "estimates": [record | extra for record, extra in zip(result.records(), extras, strict=True)],
+        "diagnostics": {key: each.to_dict() for key, each in weights.items()}
+        if isinstance(weights, dict)
+        else weights.to_dict(),
     }
 
 
-def show(result: Any, output: OutputOptions, title: str, plots: Callable[[], Sequence[Any]] = tuple) -> int:
+def _document(result: Any) -> dict[str, Any]:
+    match result:
+        case Study():
+            table = result.summary()
+            return {"scores": table.records(), "can_rank": result.can_rank, "notes": table.notes()}
+        case Decision():
+            outcome = {"decision": result.sentence, "winner": result.winner, "tied": result.tied}
+            return outcome | {"policies": result.records()} | _estimates_document(result.lifts)
+        case Audit():
+            return {
+                "passed": result.passed,
+                "findings": result.records(),
+                "tests": result.tests,
+                "skipped": result.skipped,
+            }
+        case SamplePlan():
+            exploration = [each._asdict() for each in result.exploration]
+            return {
+                "units": result.units,
+                "rows": result.rows,
+                "exploration": exploration,
+                "notes": result.notes(),
+            }
+    return _estimates_document(result)
+
+
+def show(
+    result: Any,
+    output: OutputOptions,
+    title: str,
+    plots: Callable[[], Sequence[Any]] = tuple,
+    audit: Audit | None = None,
+    segments: Sequence[Evaluation] = (),
+) -> int:
     """Prints the result, writes its report, and returns the exit code."""
-    table: Tabular = result.summary() if hasattr(result, "can_rank") else result
+    table: Tabular = result.summary() if isinstance(result, Study) else result
     if output.format == "json":
-        print(json.dumps(_json(_document(result, table)), indent=2, default=str))
+        document = _document(result) | ({} if audit is None else {"audit": _document(audit)})
+        print(json.dumps(_json(document), indent=2, default=str))
     elif output.format == "csv":
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A label must reach the next program as it is, whatever the terminal can show.
@@ -87,13 +120,21 @@ def show(result: Any, output: OutputOptions, title: str, plots: Callable[[], Seq
                 f"mean weight {found.mean_weight:.4g}, largest {found.max_weight:.4g}."
             )
     if output.report is not None:
-        write_report(result, output.report, title=title, plots=plots())
-    is_reliable, sentence = verdict(result)
-    if not is_reliable:
+        write_report(result, output.report, title=title, plots=plots(), audit=audit, segments=segments)
+    is_sound = audit is None or audit.passed
+    if audit is not None and not is_sound:
+        print(
+            f"warning: {audit.heading}",
+            *(finding.sentence for finding in audit.findings),
+            sep="\n",
+            file=sys.stderr,
+        )
+    sentence, _, is_reliable = headline(result.lifts if isinstance(result, Decision) else result)
+    if not is_reliable and not isinstance(result, Audit):
         print(
             f"warning: {sentence}",
             *(map(printable, table.notes()) if output.format != "table" else ()),
             sep="\n",
             file=sys.stderr,
         )
-    return UNRELIABLE if output.strict and not is_reliable else 0
+    return UNRELIABLE if output.strict and not (is_reliable and is_sound) else 0

@@ -2,52 +2,124 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._types import Codes, Values
-from ..errors import InputError
+from .._types import Codes, Indices, Values
+from ..errors import BadRows, InputError
 from ..sources import Batch, Field
 from ..sources.ids import Index, JointIndex, as_numbers, concatenate, distinct, factorize
 from .expr import Input
+from .labels import PeriodField
+
+#: Which of the `by` fields have a value.
+Pattern = tuple[bool, ...]
+
+
+class _Numbered(NamedTuple):
+    """A batch's distinct labels, and each row's place among them."""
+
+    codes: Codes
+    #: By pattern, the distinct rows of the fields that have a value. Codes count through them in this order.
+    labels: dict[Pattern, list[Values]]
 
 
 class Segments:
-    """The distinct values of the `by` columns, sorted, and each row's place among them."""
+    """The distinct values of the `by` columns, sorted, and each row's place among them.
+
+    A missing value is the label `None`, which sorts last.
+    """
 
     def __init__(self, fields: tuple[Field, ...], reduce: Callable[..., Any], are_text: bool) -> None:
         """`reduce` makes one pass over the log, as `Reader.reduce` does."""
         self.fields = fields
+        self.are_periods = len(fields) == 1 and isinstance(fields[0], PeriodField)
         numbered = self._numbered = Input(lambda batch: _numbered(batch, fields))
-        columns = reduce(fields, lambda batch, _: numbered(batch)[1], _merge)
-        self._index = JointIndex(columns)
-        by_column = [
-            np.fromiter(_labels(index, are_text), object)[index.find(column)]
-            for index, column in zip(self._index.indices, columns, strict=True)
-        ]
-        labels = list(zip(*by_column, strict=True)) if len(fields) > 1 else by_column[0].tolist()
-        order = sorted(range(len(labels)), key=labels.__getitem__)
+        by_pattern = reduce(fields, lambda batch, _: numbered(batch).labels, _merge_patterns)
+        self._indices = {pattern: JointIndex(columns) for pattern, columns in by_pattern.items() if columns}
+        by_field = [_labels_of_field(place, by_pattern, are_text) for place in range(len(fields))]
+        labels = list(zip(*by_field, strict=True)) if len(fields) > 1 else by_field[0]
+        order = sorted(range(len(labels)), key=lambda place: label_order(labels[place]))
         self.labels = [labels[place] for place in order]
-        self._ranks = np.argsort(order).astype(np.uint32)
+        counts = [_count(columns) for columns in by_pattern.values()]
+        ranks = np.split(np.argsort(order).astype(np.uint32), np.cumsum(counts)[:-1])
+        self._ranks = dict(zip(by_pattern, ranks, strict=True))
         self.codes = Input(self._codes, fields)
 
     def _codes(self, batch: Batch) -> tuple[Codes, int]:
-        codes, columns = self._numbered.take(batch)
-        places = self._index.find(columns)
-        if places.min() < 0:
-            raise InputError(f"The {self.fields[0]} has values that it lacked in the pass before.")
-        _core.recode(self._ranks[places], codes)
+        codes, labels = self._numbered.take(batch)
+        _core.recode(np.concatenate([self._ranks_of(*entry) for entry in labels.items()]), codes)
         return codes, len(self.labels)
 
+    def _ranks_of(self, pattern: Pattern, columns: list[Values]) -> Codes:
+        if pattern in self._ranks:
+            places: Indices = self._indices[pattern].find(columns) if columns else np.zeros(1, np.intp)
+            if places.min() >= 0:
+                return self._ranks[pattern][places]
+        raise InputError(f"The {self.fields[0]} has values that it lacked in the pass before.")
 
-def _numbered(batch: Batch, fields: tuple[Field, ...]) -> tuple[Codes, list[Values]]:
-    """Each row's code, and the distinct rows."""
+
+def label_order(label: Any) -> Any:
+    """A key for sorting segments."""
+    if isinstance(label, tuple):
+        return tuple(map(label_order, label))
+    return (True, 0) if label is None else (False, label)
+
+
+def _count(columns: list[Values]) -> int:
+    return len(columns[0]) if columns else 1
+
+
+def _numbered(batch: Batch, fields: tuple[Field, ...]) -> _Numbered:
+    try:
+        codes, columns = _numbered_whole(batch, fields)
+        return _Numbered(codes, {(True,) * len(fields): columns})
+    except BadRows:
+        gaps = [batch.lacks(field, per_episode=True) for field in fields]
+    patterns, firsts = factorize(gaps)
+    numbered = _Numbered(np.empty(batch.rows, np.uint32), {})
+    for place, first in enumerate(firsts):
+        pattern = tuple(not gap[first] for gap in gaps)
+        rows = np.flatnonzero(patterns == place)
+        codes, columns = _numbered_whole(batch.take(rows), tuple(compress(fields, pattern)))
+        numbered.codes[rows] = codes + sum(map(_count, numbered.labels.values()))
+        numbered.labels[pattern] = columns
+    return numbered
+
+
+def _numbered_whole(batch: Batch, fields: tuple[Field, ...]) -> tuple[Codes, list[Values]]:
+    """Each row's code, and the distinct rows, of fields that have no gaps."""
+    if not fields:
+        return np.zeros(batch.rows, np.uint32), []
     codes, firsts = batch.numbered(fields, per_episode=True)
     rows = batch.take(firsts)
     return codes, [rows.keys(field, per_episode=True) for field in fields]
+
+
+def _merge_patterns(
+    first: dict[Pattern, list[Values]], second: dict[Pattern, list[Values]]
+) -> dict[Pattern, list[Values]]:
+    shared = {pattern: _merge(first[pattern], second[pattern]) for pattern in second if first.get(pattern)}
+    return first | second | shared
+
+
+def _labels_of_field(place: int, by_pattern: dict[Pattern, list[Values]], are_text: bool) -> list[Any]:
+    """Its label in each segment, pattern by pattern."""
+    present = {
+        pattern: columns[sum(pattern[:place])] for pattern, columns in by_pattern.items() if pattern[place]
+    }
+    labels: list[Any] = []
+    if present:
+        index = Index(distinct(functools.reduce(concatenate, present.values())))
+        names = np.fromiter(_labels(index, are_text), object)
+    for pattern, columns in by_pattern.items():
+        labels += names[index.find(present[pattern])].tolist() if pattern[place] else [None] * _count(columns)
+    return labels
 
 
 def _merge(first: list[Values], second: list[Values]) -> list[Values]:

@@ -6,12 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._cached import cached_property
 from .._types import Floats
-from ..engine.expr import CONSTANT, EPISODE, Expr, table
+from ..engine.expr import EPISODE, Expr, table
 from ..engine.layout import Layout
 from ..errors import within_limit
 from ..log import Reward
@@ -105,10 +103,6 @@ class Scores(Steps):
         plan = self.reader.plan()
         extremes = plan.extremes(value)
         return self.reader.summarize(plan.program()).greatest([extremes]).ravel()
-
-    def per_segment(self, values: Floats) -> Expr:
-        """A constant with one value for each segment."""
-        return Expr("segment_constant", (table(np.array(values, np.float64).reshape(-1, 1)),), CONSTANT)
 
     def stepwise_mean(self, value: Expr, weight: Expr) -> Expr:
         """Σₜ (Σ weightₜ·valueₜ / Σ weightₜ). An ended episode keeps its last weight, with value 0."""

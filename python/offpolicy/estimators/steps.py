@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._cached import cached_property
-from .._types import Column
+from .._types import Column, Floats
 from ..engine.expr import (
+    CONSTANT,
     EPISODE,
     LOG,
     STEP,
@@ -13,6 +16,7 @@ from ..engine.expr import (
     field_column,
     finite,
     spread,
+    table,
 )
 from ..reader import Reader
 from ..sources import Field
@@ -95,3 +99,7 @@ class Steps:
         """Any column of the log, or array, as a value for each step."""
         field = Field(spec, role)
         return finite(field_column(field), field)
+
+    def per_segment(self, values: Floats) -> Expr:
+        """A constant with one value for each segment."""
+        return Expr("segment_constant", (table(np.array(values, np.float64).reshape(-1, 1)),), CONSTANT)

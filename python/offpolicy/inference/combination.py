@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import Floats
 from ..storage import stored
 
 
@@ -32,7 +31,7 @@ class Combination(NamedTuple):
         # Over the baseline's size, so that more is positive also for negative rewards.
         return (value - baseline) / abs(baseline) if self.is_relative else value - baseline
 
-    def slopes(self, parts: Sequence[Floats]) -> list[Any]:
+    def slopes(self, parts: Sequence[Any]) -> list[Any]:
         """The derivative in each part."""
         by_side: list[Any] = [1.0, -1.0] if self.is_lift else [1.0]
         if self.is_relative:

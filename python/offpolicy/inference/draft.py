@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.expr import Expr
 from ..errors import InputError
 from ..estimators import Estimator, Scores
 from ..estimators.base import fitted
@@ -16,10 +18,12 @@ from ..estimators.target import Target
 from ..log import Log, Reward
 from ..policies import as_policy
 from ..reader import Reader
+from ..results.estimate import Stakes
 from .arithmetic import Bound, Difference, Overlap, Quotient, Relative, RelativeDifference, Tested
 from .combination import Combination
+from .metrics import Grouping, Metric, metrics_of
 from .ranges import declared_range, off_zero_and_one
-from .request import Quantity, Request, Weighting
+from .request import LiftSums, Quantity, Request, Weighting
 
 #: The largest weights kept, for their share and their tail index.
 KEPT_WEIGHTS = 100
@@ -54,6 +58,11 @@ class MetricValue(NamedTuple):
         return [reward.weighting for reward in self.rewards]
 
     @property
+    def formula(self) -> Expr:
+        combination = Combination(self.is_ratio, is_lift=False, is_relative=False)
+        return combination.of([reward.fit.formula for reward in self.rewards])  # type: ignore[no-any-return]
+
+    @property
     def bound(self) -> Bound:
         if not self.is_ratio:
             return Tested(self.rewards[0].weighting)
@@ -77,6 +86,7 @@ class Draft:
         *,
         max_weight: float | None = None,
         by: Any = None,
+        metrics: Sequence[str] | None = None,
         rng: Any = None,
     ) -> None:
         if not isinstance(log, Log):
@@ -89,7 +99,9 @@ class Draft:
         bound_policies = {name: as_policy(log, policy) for name, policy in policies.items()}
         # For skipping bad rows, only what a policy reads matters, so any column stands in for the propensity.
         inputs = (policy.ratio(log, lambda: log.checked_inputs[0]) for policy in bound_policies.values())
-        self.reader = Reader(log, rng, inputs=inputs, by=by)
+        grouping = Grouping.of(log, by)
+        self.reader = Reader(log, rng, inputs=inputs, by=grouping.segment_fields)
+        self.metrics = metrics_of(self.reader, grouping.step_field, metrics)
         self.targets = {
             name: Target(self.reader, policy, max_weight, name=name)
             for name, policy in bound_policies.items()
@@ -106,7 +118,6 @@ class Draft:
         #: By reward, the extremes that are 0 if it holds only zeros and ones. `watch_assumptions` adds them.
         self.zero_one_extremes: dict[Reward, int] = {}
         self.looks_for_unlogged_actions = False
-        self._compares = False
         self._scores: dict[tuple[Any, Reward], Scores] = {}
         self._weighting_places: dict[Any, int] = {}
 
@@ -115,10 +126,10 @@ class Draft:
             self._scores[policy, reward] = Scores(self.targets[policy], reward)
         return self._scores[policy, reward]
 
-    def value(self, estimator: Estimator, policy: Any, metric: str, key: dict[str, Any]) -> MetricValue:
+    def value(self, estimator: Estimator, policy: Any, metric: Metric, key: dict[str, Any]) -> MetricValue:
         """Fits the estimator for the policy of this name."""
         values = []
-        for reward in self.reader.log.metrics[metric]:
+        for reward in metric.rewards:
             s = self.scores(policy, reward)
             fit = fitted(estimator, s)
             self.needs_whole_log |= fit.needs_whole_log or fit.model_error is not None
@@ -130,24 +141,31 @@ class Draft:
         self._add(key, Makeup(combination, value.rewards), value.rewards, value.bound)
 
     def add_lift(
-        self, key: dict[str, Any], value: MetricValue, baseline: MetricValue, relative: bool
+        self, key: dict[str, Any], value: MetricValue, baseline: MetricValue, stakes: Stakes
     ) -> None:
-        combination = Combination(value.is_ratio, is_lift=True, is_relative=bool(relative))
+        combination = Combination(value.is_ratio, is_lift=True, is_relative=stakes.is_relative)
         makeup = Makeup(combination, value.rewards + baseline.rewards)
-        self._add(key, makeup, value.rewards, self._lift_bound(value, baseline, relative))
-        self._compares = True
+        s = value.rewards[0].scores
+        sums = LiftSums(
+            stakes,
+            baseline=self.plan.formula(baseline.formula),
+            events=self.plan.term(s.mean(s.total(1 - (abs(s.reward) <= 0)))),
+        )
+        self._add(key, makeup, value.rewards, self._lift_bound(value, baseline, stakes.is_relative), sums)
 
     def watch_assumptions(self) -> None:
         """Has the first pass also learn the range of returns, and which actions the log lacks."""
         self.looks_for_unlogged_actions = True
-        for reward in self.reader.log.rewards:
+        for reward in chain.from_iterable(metric.rewards for metric in self.metrics):
             if reward.step_range is None and reward.return_range is None:
                 self.zero_one_extremes[reward] = self.plan.extremes(off_zero_and_one(reward))
 
     def request(self) -> Request:
         log = self.reader.log
         is_pooled = bool(log.structure.cluster) or log.sample_weight is not None
-        return Request(self.quantities, self.weightings, self._compares, is_pooled, log.max_cluster_size)
+        is_trend = self.reader.segments is not None and self.reader.segments.are_periods
+        compares = any(quantity.lift is not None for quantity in self.quantities)
+        return Request(self.quantities, self.weightings, compares, is_pooled, log.max_cluster_size, is_trend)
 
     def _lift_bound(self, value: MetricValue, baseline: MetricValue, relative: bool) -> Bound:
         if value.is_ratio:
@@ -159,7 +177,14 @@ class Draft:
             lift = Overlap(lift, Difference(value.bound, baseline.bound))
         return Relative(lift, baseline.bound) if relative else lift
 
-    def _add(self, key: dict[str, Any], makeup: Makeup, targets: list[RewardValue], bound: Bound) -> None:
+    def _add(
+        self,
+        key: dict[str, Any],
+        makeup: Makeup,
+        targets: list[RewardValue],
+        bound: Bound,
+        lift: LiftSums | None = None,
+    ) -> None:
         combination, parts = makeup
         fit = targets[0].fit
         self.makeups.append(makeup)
@@ -174,6 +199,7 @@ class Draft:
                 tuned={name: picks.tolist() for part in targets for name, picks in part.fit.choices.items()},
                 doubts=tuple(doubt for part in parts for doubt in part.fit.doubts),
                 rests_on_weights=fit.model_error is None,
+                lift=lift,
             )
         )
 

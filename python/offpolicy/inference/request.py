@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from .._types import Range
 from ..engine.shape import Formula
 from ..estimators.fit import Doubt
+from ..results.estimate import Stakes
 from ..storage import stored
 from .arithmetic import Bound
 
@@ -36,6 +37,16 @@ class Weighting(NamedTuple):
 
 
 @stored
+class LiftSums(NamedTuple):
+    """What a lift reports besides itself."""
+
+    stakes: Stakes
+    baseline: Formula
+    #: The term that is the mean number of rewards other than 0.
+    events: int
+
+
+@stored
 class Quantity(NamedTuple):
     """A number to estimate in each segment: a policy's value, a ratio of two, or a lift."""
 
@@ -53,6 +64,7 @@ class Quantity(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     #: If not, it rests on a model of the environment, and poor weights do not count against it.
     rests_on_weights: bool = True
+    lift: LiftSums | None = None
 
 
 @stored
@@ -65,6 +77,8 @@ class Request(NamedTuple):
     is_pooled: bool
     #: The most episodes, or sample weight, that a unit is declared to hold.
     largest_unit: float | None
+    #: Whether its segments are periods.
+    is_trend: bool = False
 
     @property
     def formulas(self) -> list[Formula]:

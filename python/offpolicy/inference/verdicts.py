@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Floats
+from .._types import Flags, Floats
 from ..errors import ReliabilityWarning
 from ..results import Estimate
 from ..results.notes import Note, note, noted
-from ..results.table import EstimateTable
+from ..results.table import EstimateTable, LiftTable
 from .arithmetic import Ends
 from .error_rate import ErrorRate
 from .limits import Limits
@@ -59,9 +59,22 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         weights=sample.weights,
         weight_sets=[quantity.weightings for quantity in quantities],
         tuned=[quantity.tuned for quantity in quantities],
-        growth=growth,
+        lifts=None if growth is None else _lift_table(sample, growth, is_decisive),
+        is_trend=sample.request.is_trend,
         rests_on_weights=[quantity.rests_on_weights for quantity in quantities],
-        survives_missing_mass=is_decisive,
+    )
+
+
+def _lift_table(sample: Sample, growth: Floats, survives_missing_mass: Flags) -> LiftTable:
+    lifts = [quantity.lift for quantity in sample.request.quantities if quantity.lift is not None]
+    moments = sample.moments
+    events = [lift.events for lift in lifts]
+    return LiftTable(
+        stakes=[lift.stakes for lift in lifts],
+        baseline=moments.estimates([lift.baseline for lift in lifts]).value,
+        events=np.round(moments.mean(events) * moments.total_weight(events)),
+        growth=growth,
+        survives_missing_mass=survives_missing_mass,
     )
 
 

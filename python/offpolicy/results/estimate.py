@@ -6,12 +6,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..storage import stored
 from ..tables import Tabular, printable
 from .diagnostics import Diagnostics
+from .digits import Digits, count
 
+MISSING = "(missing)"
 _MOST_NOTES = 8
 _MOST_LABELS = 4
 
@@ -28,7 +30,14 @@ def key_columns(key: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain(label: Any) -> Any:
-    return label if isinstance(label, (str, int, float, date)) else str(label)
+    return label if label is None or isinstance(label, (str, int, float, date)) else str(label)
+
+
+def worded(label: Any) -> str:
+    """A label as people read it."""
+    if isinstance(label, tuple):
+        return ", ".join(map(worded, label))
+    return MISSING if label is None else printable(label)
 
 
 @stored
@@ -64,7 +73,7 @@ class Estimate(Tabular):
 
     @property
     def label(self) -> str:
-        return ", ".join(map(printable, self.key.values()))
+        return ", ".join(map(worded, self.key.values()))
 
     def record(self) -> dict[str, Any]:
         return {
@@ -77,6 +86,24 @@ class Estimate(Tabular):
             **self.tuned,
         }
 
+    @property
+    def digits(self) -> Digits:
+        return Digits.supported(self.value, self.low, self.high)
+
+    @property
+    def span(self) -> str:
+        """The value with its interval, for a sentence."""
+        return f"{self.digits(self.value)} ({self.digits(self.low)} to {self.digits(self.high)})"
+
+    def row(self) -> dict[str, Any]:
+        """The record as it is printed."""
+        labels = {name: worded(label) for name, label in key_columns(self.key).items()}
+        numbers = {name: self.digits(getattr(self, name)) for name in ("value", "low", "high")}
+        return labels | numbers | {"method": self.method, "reliable": self.reliable} | self.tuned
+
+    def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
+        return [self.row()], 1
+
     def records(self) -> list[dict[str, Any]]:
         return [self.record()]
 
@@ -85,12 +112,32 @@ class Estimate(Tabular):
 
 
 @stored
+class Stakes(NamedTuple):
+    """How a lift is measured and judged: see `Lift`."""
+
+    is_relative: bool = False
+    direction: int = 1
+    margin: float = 0.0
+
+
+@stored
 @dataclass(repr=False)
 class Lift(Estimate):
-    """A policy's gain over the baseline."""
+    """A policy's value less the baseline's.
 
-    #: −1 for statistics of which less is better, such as the variance.
+    Attributes:
+        is_relative: Whether it is divided by the size of the baseline's value.
+        direction: −1 if less is better, as for a metric to minimize or for the variance; otherwise 1.
+        margin: The loss that is tolerated, in the lift's own units.
+        baseline: The baseline's value.
+        events: How many logged rewards are not 0.
+    """
+
+    is_relative: bool = False
     direction: int = 1
+    margin: float = 0.0
+    baseline: float = math.nan
+    events: float = math.nan
     #: The factor on the data that would take the interval off 0.
     growth: float = math.nan
     #: Whether only missing mass makes it unreliable, and the interval holds whatever that would earn.
@@ -107,6 +154,21 @@ class Lift(Estimate):
         return self.low if self.direction > 0 else -self.high
 
     @property
+    def at_best(self) -> float:
+        """The greatest improvement that the interval allows."""
+        return self.high if self.direction > 0 else -self.low
+
+    @property
+    def not_worse(self) -> bool:
+        """Whether a loss beyond `margin` is ruled out."""
+        return self.is_decisive and self.assured >= -self.margin
+
+    @property
+    def is_beyond_margin(self) -> bool:
+        """Whether a loss beyond `margin` is shown."""
+        return self.is_decisive and self.at_best < -self.margin
+
+    @property
     def verdict(self) -> str:
         """`"better"`, `"worse"` or `"cannot tell"`."""
         if self.is_decisive and (self.low > 0 or self.high < 0):
@@ -121,13 +183,40 @@ class Lift(Estimate):
     def record(self) -> dict[str, Any]:
         return {**super().record(), "verdict": self.verdict, "more_data": float(f"{self.more_data:.2g}")}
 
+    @property
+    def digits(self) -> Digits:
+        return Digits.supported(self.value, self.low, self.high, self.is_relative, is_signed=True)
+
+    def row(self) -> dict[str, Any]:
+        plain = super().row()
+        labels = {name: plain[name] for name in key_columns(self.key)}
+        # The baseline is known about as well as its distance from the policy.
+        scale = abs(self.baseline) if self.is_relative else 1
+        in_units = Digits.supported(self.value * scale, self.low * scale, self.high * scale)
+        row = labels | {"baseline": in_units(self.baseline), "lift": plain["value"]}
+        row |= {
+            "low": plain["low"],
+            "high": plain["high"],
+            "events": count(self.events),
+            "verdict": self.verdict,
+        }
+        if self.margin:
+            row["not_worse"] = self.not_worse
+        row["more_data"] = f"{float(f'{self.more_data:.2g}'):,g}x" if math.isfinite(self.more_data) else None
+        return row | {"method": self.method, "reliable": self.reliable} | self.tuned
+
+
+def _varies(axis: str, estimates: Sequence[Estimate]) -> bool:
+    return any(estimate.key[axis] != estimates[0].key[axis] for estimate in estimates)
+
 
 def shared_notes(estimates: Sequence[Estimate]) -> list[str]:
     """Each note once, with the estimates that it is about."""
     about: dict[str, list[str]] = {}
     for estimate in estimates:
+        label = ", ".join(worded(label) for axis, label in estimate.key.items() if _varies(axis, estimates))
         for note in (*estimate.notes(), *estimate.diagnostics.caveats):
-            about.setdefault(note, []).append(estimate.label)
+            about.setdefault(note, []).append(label)
     lines = []
     for note, labels in about.items():
         if len(labels) == len(estimates):

@@ -96,6 +96,11 @@ class Evaluation(Tabular, Mapping[Any, Any]):
         return list(self._each())
 
     @property
+    def is_trend(self) -> bool:
+        """Whether it holds several periods."""
+        return self._grid.is_trend and len(self._segments) > 1
+
+    @property
     def reliable(self) -> bool:
         return all(estimate.reliable for estimate in self._each())
 
@@ -119,9 +124,7 @@ class Evaluation(Tabular, Mapping[Any, Any]):
         return {name: varying.get(name) or column * len(self._segments) for name, column in first.items()}
 
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
-        return [estimate.record() for estimate in self.first(most)], len(self._quantities) * len(
-            self._segments
-        )
+        return [estimate.row() for estimate in self.first(most)], len(self._quantities) * len(self._segments)
 
     def notes(self) -> list[str]:
         return shared_notes(self.first())

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from itertools import product, starmap
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._types import Array, Flags, Floats
 from ..storage import stored
 from .diagnostics import Diagnostics, WeightTable
-from .estimate import Estimate, Lift, key_columns
+from .estimate import Estimate, Lift, Stakes, key_columns
 from .notes import Note, sentences
 
 
@@ -19,6 +20,8 @@ class Grid(Protocol):
     #: Each quantity's labels.
     keys: list[dict[str, Any]]
     segments: list[Any] | None
+    #: Whether the segments are periods.
+    is_trend: bool
 
     def estimate(self, segment: int, quantity: int) -> Estimate: ...
 
@@ -28,6 +31,27 @@ class Grid(Protocol):
 
     def columns(self, segments: Sequence[int], quantities: Sequence[int]) -> dict[str, list[Any]]:
         """The columns of `Evaluation.records` that differ between segments."""
+
+
+@stored
+class LiftTable(NamedTuple):
+    """What a `Lift` has beyond an `Estimate`. Its arrays are (segments, quantities)."""
+
+    stakes: list[Stakes]
+    baseline: Floats
+    events: Floats
+    growth: Floats
+    survives_missing_mass: Flags
+
+    def lift(self, estimate: Estimate, segment: int, quantity: int) -> Lift:
+        return Lift(
+            **vars(estimate),
+            **self.stakes[quantity]._asdict(),
+            baseline=self.baseline.item(segment, quantity),
+            events=self.events.item(segment, quantity),
+            growth=self.growth.item(segment, quantity),
+            survives_missing_mass=self.survives_missing_mass.item(segment, quantity),
+        )
 
 
 @stored
@@ -51,12 +75,11 @@ class EstimateTable:
     weight_sets: list[list[int]]
     #: For each quantity, what was tuned in each segment.
     tuned: list[dict[str, list[float]]]
-    #: For lifts: see `Lift.growth`.
-    growth: Floats | None
+    #: `None` unless the quantities are lifts.
+    lifts: LiftTable | None
+    is_trend: bool
     #: For each quantity, whether what speaks against its weights speaks against it.
     rests_on_weights: list[bool]
-    #: Whether only missing mass speaks against an estimate, and its interval allows for that.
-    survives_missing_mass: Flags
 
     def estimate(self, segment: int, quantity: int) -> Estimate:
         key = self.keys[quantity]
@@ -72,13 +95,7 @@ class EstimateTable:
             tuned={name: picks[segment] for name, picks in self.tuned[quantity].items()},
             diagnostics=self.weights.diagnostics(segment, self.weight_sets[quantity][0]),
         )
-        if self.growth is None:
-            return estimate
-        return Lift(
-            **vars(estimate),
-            growth=self.growth.item(segment, quantity),
-            survives_missing_mass=self.survives_missing_mass.item(segment, quantity),
-        )
+        return estimate if self.lifts is None else self.lifts.lift(estimate, segment, quantity)
 
     def _reasons(self, segment: int, quantity: int) -> tuple[str, ...]:
         reasons: list[str] = []
@@ -115,21 +132,26 @@ class EstimateTable:
 @stored
 @dataclass(eq=False)
 class EstimateList:
-    """Estimates that were worked out one by one, on the whole log."""
+    """Estimates that were worked out one by one: segment by segment, and within each, quantity by
+    quantity."""
 
     estimates: Sequence[Estimate]
+    segments: list[Any] | None = None
+    is_trend: bool = False
 
     def __post_init__(self) -> None:
-        self.keys = [estimate.key for estimate in self.estimates]
-        self.segments: list[Any] | None = None
+        first = self.estimates[: len(self.estimates) // len(self.segments or [None])]
+        self.keys = [{axis: label for axis, label in each.key.items() if axis != "segment"} for each in first]
 
     def estimate(self, segment: int, quantity: int) -> Estimate:
-        return self.estimates[quantity]
+        return self.estimates[segment * len(self.keys) + quantity]
 
     def diagnostics(
         self, segments: Sequence[int], quantities: Sequence[int]
     ) -> dict[tuple[Any, ...], Diagnostics]:
-        return {tuple(self.keys[place].values()): self.estimates[place].diagnostics for place in quantities}
+        chosen = starmap(self.estimate, product(segments, quantities))
+        return {tuple(estimate.key.values()): estimate.diagnostics for estimate in chosen}
 
     def columns(self, segments: Sequence[int], quantities: Sequence[int]) -> dict[str, list[Any]]:
-        return {}
+        records = [estimate.record() for estimate in starmap(self.estimate, product(segments, quantities))]
+        return {name: [record[name] for record in records] for name in records[0]}

@@ -52,6 +52,9 @@ class Bounds(Tabular, Mapping[Statistic, Estimate]):
     def records(self) -> list[dict[str, Any]]:
         return [estimate.record() for estimate in self.values()]
 
+    def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
+        return [estimate.row() for estimate in self.estimates[:most]], len(self)
+
     def notes(self) -> list[str]:
         return shared_notes(self.estimates)
 

@@ -19,9 +19,10 @@ from ..intervals.bootstrap import UNKNOWN_INFLUENCE, Bootstrap, Interval, bca, r
 from ..intervals.default import Default
 from ..log import Log
 from ..results import Lift
+from ..results.estimate import Stakes
 from .allowances import moves_by_one_more, suits_bootstrap, with_extra_unit, without_bias
 from .distribution import Distribution
-from .statistics import Entropy, Statistic, listed
+from .statistics import Entropy, Statistic
 from .weighted import WeightedEpisodes
 
 
@@ -33,7 +34,7 @@ class RiskComparison:
         log: Log,
         baseline: Any,
         statistic: Statistic,
-        relative: bool,
+        stakes: Stakes,
         method: IntervalMethod,
         rate: ErrorRate,
         max_weight: float | None,
@@ -46,15 +47,15 @@ class RiskComparison:
                 "Policies could skip different rows, which would unpair them. Clean the log first."
             )
         self._log = log
-        (self._statistic,) = listed(statistic)
-        self._is_relative = relative
+        self._statistic = statistic
+        self._stakes = stakes
         self._method = method
         self._rate = rate
         self._max_weight = max_weight
         self._seed = seed_from(rng)
         self._baseline = self._distribution(baseline)
 
-    def lift(self, name: Any, policy: Any) -> Lift:
+    def lift(self, key: dict[str, Any], policy: Any) -> Lift:
         target = self._distribution(policy)
         value = float(
             self._lift(target.statistic(self._statistic), self._baseline.statistic(self._statistic))
@@ -66,7 +67,7 @@ class RiskComparison:
         if not math.isfinite(value):
             reasons.append("The lift is undefined: the baseline's value is 0.")
         return Lift(
-            key={"policy": name},
+            key=key,
             value=value,
             low=low,
             high=high,
@@ -76,7 +77,8 @@ class RiskComparison:
             caveats=(),
             tuned={},
             diagnostics=target.diagnostics,
-            direction=self._statistic.direction,
+            **self._stakes._asdict(),
+            baseline=self._baseline.statistic(self._statistic),
             growth=float(growth(value, low, high, self._rate)),
         )
 
@@ -85,7 +87,7 @@ class RiskComparison:
 
     @np.errstate(all="ignore")
     def _lift(self, value: Any, baseline: Any) -> Any:
-        return np.divide(value - baseline, abs(baseline)) if self._is_relative else value - baseline
+        return np.divide(value - baseline, abs(baseline)) if self._stakes.is_relative else value - baseline
 
     def _interval(self, target: Distribution, value: float) -> Interval:
         match self._method:
@@ -144,7 +146,7 @@ class RiskComparison:
 
     def _guaranteed(self, target: Distribution, anytime: bool) -> Interval:
         sides = {Tested(0): target, Tested(1): self._baseline}
-        recipe = (RelativeDifference if self._is_relative else Difference)(*sides)
+        recipe = (RelativeDifference if self._stakes.is_relative else Difference)(*sides)
         ends = {}
         for part, rate in recipe.parts(self._rate):
             (bound,) = (

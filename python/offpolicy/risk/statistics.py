@@ -50,6 +50,14 @@ class Statistic(ABC):
     def value(self, cdf: Any) -> float:
         """Its value on a `StepCDF`."""
 
+    def direction_on(self, metric_direction: int) -> int:
+        """`direction`, for a metric of which less may be better. Less spread is better on any metric."""
+        return self.direction * metric_direction if self._follows_returns else self.direction
+
+    @property
+    def _follows_returns(self) -> bool:
+        return bool(self.monotone) or (isinstance(self, Builtin) and self.direction > 0)
+
     def from_band(self, band: Edges) -> tuple[float, float]:
         """Its least and greatest value over the CDFs in the band."""
         if not self.monotone:

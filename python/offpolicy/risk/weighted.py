@@ -54,7 +54,7 @@ class WeightedEpisodes(HoldsClosures):
         self.support = declared_support(support)
         draft = Draft(log, {None: policy}, max_weight=max_weight, rng=rng)
         self.scores = draft.scores(None, log.single_reward("A distribution"))
-        draft.add_value({}, draft.value(SNIPW(), None, next(iter(log.metrics)), {}))
+        draft.add_value({}, draft.value(SNIPW(), None, draft.metrics[0], {}))
         draft.watch_assumptions()
         self.reader = draft.reader
         self.sample = sample = read_sample(draft)

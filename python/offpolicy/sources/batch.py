@@ -14,7 +14,7 @@ import numpy as np
 from .._cached import cached_property
 from .._types import Array, Codes, Flags, Floats, Indices, Values
 from ..errors import BadRows, InputError
-from .field import ActionField, Field, JointField
+from .field import ActionField, DerivedField, Field, JointField
 from .ids import factorize, joint_ids
 from .values import (
     adopt_column,
@@ -110,6 +110,8 @@ class Batch:
         return pl.DataFrame({str(place): part for place, part in enumerate(parts)}).to_struct()
 
     def _stored(self, field: Field, per_episode: bool) -> Values:
+        if isinstance(field, DerivedField):
+            return field.compute(self)
         if field.index is not None:
             self._require_aligned(field)
         if field.column is None:
@@ -206,6 +208,17 @@ class Batch:
                 return (spellings, firsts) if len(kept) == len(firsts) else (codes[spellings], firsts[kept])
         return factorize([self.keys(field, per_episode) for field in fields])
 
+    def lacks(self, field: Field, per_episode: bool = False) -> Flags:
+        """The rows that have no id."""
+        values = self._single(field, per_episode)
+        absent = missing(self.dialect.ids(field, values) if is_text(values) else values)
+        if absent is None:
+            return np.zeros(self.rows, bool)
+        if is_text(values):
+            # An id that lost its digits is a fault, and no gap.
+            return absent & ~values.cast(str).str.contains(r"\d").fill_null(False).to_numpy()  # type: ignore[no-any-return]
+        return absent
+
     def as_ids(self, field: Field, values: Values, rows: Indices | None = None) -> Values:
         """The same for any of the field's values, which lie in these `rows`; by default, one in each."""
 
@@ -216,8 +229,7 @@ class Batch:
         if (absent := missing(ids)) is not None:
             if is_text(values) and values.filter(absent).head(1).cast(str).str.contains(r"\d").any():
                 raise refuse(absent, "must be written with all its digits")
-            advice = " (fill the gaps with a label of their own)" if field.role == "by" else ""
-            raise refuse(absent, f"must have a value{advice}")
+            raise refuse(absent, "must have a value")
         ids = to_ids(ids, field)
         if isinstance(ids, np.ndarray) and ids.dtype.kind == "f":
             is_rounded = abs(ids) >= 2.0 ** (np.finfo(ids.dtype).nmant + 1)

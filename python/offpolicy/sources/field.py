@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,8 @@ class Field:
         """One field for each name in a list; with `split`, also for a frame's columns or a list's series."""
         if specs is None:
             return ()
+        if isinstance(specs, tuple) and all(isinstance(spec, Field) for spec in specs):
+            return specs
         if type(specs) is np.ndarray:
             return (Field(specs, role),)
         if split and hasattr(specs, "columns"):
@@ -90,6 +92,28 @@ class JointField(Field):
 
     def __str__(self) -> str:
         return f"{self.role} columns {[part.name for part in self.parts]}"
+
+
+class DerivedField(Field):
+    """A value for each row that `compute` works out from a batch's `parts`."""
+
+    __slots__ = ("_parts", "compute")
+
+    def __init__(
+        self, name: str, role: str, parts: tuple[Field, ...], compute: Callable[[Any], Values]
+    ) -> None:
+        self._parts = parts
+        self.compute = compute
+        self.role = role
+        self.name = name
+        self.column = self.headers = self.index = self.array = None
+
+    @property
+    def parts(self) -> tuple[Field, ...]:
+        return self._parts
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.name}"
 
 
 def parts_of(fields: Iterable[Field]) -> list[Field]:

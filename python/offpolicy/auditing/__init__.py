@@ -1,0 +1,5 @@
+"""Are the propensities logged right?"""
+
+from .run import audit
+
+__all__ = ["audit"]
