@@ -45,6 +45,7 @@ ESTIMATORS: dict[str, Callable[[Case], op.Estimator]] = {
     "DM": lambda case: op.DM(case.model),
     "DR": lambda case: op.DR(case.model),
     "SNDR": lambda case: op.SNDR(case.model),
+    "Auto": lambda case: op.Auto(case.model),
     "SwitchDR, tuned": lambda case: op.SwitchDR(case.model),
     "SwitchDR at 2": lambda case: op.SwitchDR(case.model, 2),
     "DRos, tuned": lambda case: op.DRos(case.model),

@@ -9,7 +9,7 @@ from . import estimators, policies
 from ._core import VERSION, get_threads
 from .engine.labels import Period
 from .errors import InputError, ReliabilityWarning
-from .estimators import DM, DR, IPW, SNDR, SNIPW, DRos, Estimator, SwitchDR, Tuned
+from .estimators import DM, DR, IPW, SNDR, SNIPW, Auto, DRos, Estimator, SwitchDR, Tuned
 from .evaluation import evaluate
 from .log import Log, Ratio
 from .models import EstimatedPropensity, Model, Predictions
@@ -54,6 +54,7 @@ __all__ = [
     "IQR",
     "SNDR",
     "SNIPW",
+    "Auto",
     "CVaR",
     "Choice",
     "DRos",

@@ -10,6 +10,7 @@ from .inference.error_rate import ErrorRate
 from .inference.sample import Sample
 from .inference.verdicts import estimate_table, warn_of
 from .intervals import IntervalMethod
+from .intervals.bootstrap import Bootstrap
 from .results.table import EstimateTable
 
 
@@ -19,6 +20,10 @@ def answer(sample: Sample, method: IntervalMethod, rate: ErrorRate) -> EstimateT
     has_overlap = np.count_nonzero(sample.weights.numbers.effective)
     if sample.segments is None and not has_overlap and np.isnan(value).any():
         raise InputError(NO_OVERLAP)
+    if sample.blends and isinstance(method, Bootstrap):
+        raise InputError(
+            "Auto has no bootstrap interval, since its shares would need to be found anew in each resample."
+        )
     limits = method.limits(sample, np.ones(value.shape, bool), rate)
     growth = method.growth(sample, limits, rate) if sample.request.compares else None
     table = estimate_table(sample, limits, growth)

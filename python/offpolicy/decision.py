@@ -117,8 +117,8 @@ def _tolerances(guardrails: Guardrails, goal: str) -> dict[str, float]:
 def _gaps(draft: Draft, names: list[Any]) -> dict[tuple[Any, Any], Formula]:
     """For each pair of policies, the first's value on the goal less the second's.
 
-    Estimates that rest on a model of the environment have none, since its standard error would leave that
-    out.
+    A blend's is that of its self-normalised member. Estimates that rest on a model of the environment have
+    none, since the standard error would leave that model's out.
     """
     values = {}
     for name, (combination, parts) in zip(names, draft.makeups, strict=False):

@@ -127,7 +127,7 @@ def _result(name: str, old: _StandIn) -> Any:
         return StepCDF(*_rebuilt(old.arguments))
     state = _rebuilt(old.state or {})
     if kind := _UNCHANGED.get(name):
-        return kind(**{field.name: state[field.name] for field in fields(kind)})
+        return kind(**{field.name: state[field.name] for field in fields(kind) if field.name in state})
     match name:
         case "Evaluation" | "Comparison":
             table = Evaluation if name == "Evaluation" else Comparison
@@ -215,5 +215,6 @@ def _estimate_table(old: dict[str, Any]) -> EstimateTable:
         tuned=[cell["tuned"] for cell in cells],
         lifts=None if old["growth"] is None else _lift_table(old["growth"]),
         is_trend=False,
+        shares={},
         rests_on_weights=[True] * len(cells),
     )

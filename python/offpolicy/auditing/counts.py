@@ -16,7 +16,7 @@ from ..engine.expr import Expr
 from ..engine.layout import Layout
 from ..engine.plan import checker, values
 from ..errors import within_limit
-from ..inference.diagnostics import ROUNDING
+from ..estimators.mean_weight import ROUNDING
 from ..inference.error_rate import ErrorRate
 from ..policies.base import CHUNK_ENTRIES, Chooser
 from ..reader import Reader

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._types import Floats
 from ..engine.expr import STEP, Expr, spread
+from ..estimators.mean_weight import ROUNDING
 from ..estimators.target import Target
 from ..inference.covariates import Covariate
-from ..inference.diagnostics import FEWEST_EFFECTIVE, ROUNDING
+from ..inference.diagnostics import FEWEST_EFFECTIVE
 from ..inference.error_rate import ErrorRate
 from ..intervals.calibrated.reach import Influence
 from .alarms import BALANCE, MEAN_WEIGHT, Alarm

@@ -18,6 +18,7 @@ from ..sources.files.formats import compression_of, format_of
 
 Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 _PLAIN = (
+    "Auto",
     "IPW",
     "SNIPW",
     "Replay",
@@ -137,7 +138,7 @@ class EstimatorOptions:
             if name in _MODELLED and model is None:
                 raise InputError(f"{name} needs --model or --predictions.")
             built[text if "(" in text else name] = construct(
-                getattr(estimators, name), text, [model] * (name in _MODELLED), arguments
+                getattr(estimators, name), text, [model] if name in (*_MODELLED, "Auto") else [], arguments
             )
         if model is not None and not any(hasattr(estimator, "model") for estimator in built.values()):
             raise InputError(

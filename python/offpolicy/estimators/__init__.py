@@ -1,5 +1,6 @@
 """Estimators. Each is a few lines on `Scores`, and gets intervals, streaming, segments and IEOE from it."""
 
+from .auto import Auto
 from .base import Estimator
 from .doubly_robust import DM, DR, MRDR, SNDR, DRos, SubGaussianDR, SwitchDR
 from .likelihood import CressieRead, EmpiricalLikelihood
@@ -17,6 +18,7 @@ __all__ = [
     "MRDR",
     "SNDR",
     "SNIPW",
+    "Auto",
     "Balanced",
     "ClassifierIPW",
     "CressieRead",

@@ -30,6 +30,10 @@ class Estimator(ABC):
         """The logger, if this estimator should value it too in a lift. Otherwise that is the logged mean."""
         return None
 
+    def unblended(self, s: Scores) -> Fit:
+        """The fit, for a caller that can blend its `members` after the pass."""
+        return self.fit_to(s)
+
     def fit_to(self, s: Scores) -> Fit:
         """The formula, with all else that inference needs to know of it."""
         formula = self.formula(s)
@@ -50,10 +54,10 @@ class Fitting(Estimator):
         return self.fit_to(s).formula
 
 
-def fitted(estimator: Estimator, s: Scores) -> Fit:
+def fitted(estimator: Estimator, s: Scores, can_blend: bool = False) -> Fit:
     """The estimator's fit, marked if it took a look at the whole log."""
     before = s.reader.measurements
-    fit = estimator.fit_to(s)
+    fit = estimator.unblended(s) if can_blend else estimator.fit_to(s)
     return fit._replace(needs_whole_log=True) if s.reader.measurements > before else fit
 
 

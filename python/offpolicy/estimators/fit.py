@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._types import Flags, Floats
 from ..engine.expr import Expr
 from ..storage import stored
+from .blending import Members
 
 
 class WeightedReturn(NamedTuple):
@@ -77,3 +78,5 @@ class Fit(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     #: If given, the default interval comes from this, and poor weights do not count against the estimate.
     model_error: ModelError | None = None
+    #: If given, the estimate is a blend of these, which is worked out after the pass.
+    members: Members | None = None

@@ -88,6 +88,18 @@ class Scores(Steps):
             predicted.expected * self.discount
         )
 
+    def pooled_estimate(self, step_weight: Expr, predicted: Predicted | None = None) -> Expr:
+        """SNIPW, or SNDR if there are predictions, with one normaliser for all steps.
+
+        That keeps it to one sum, however long the episodes are.
+        """
+        weight = self.pooled(step_weight)
+        surprise = self.surprise(predicted)
+        if self.is_episodic:
+            surprise = self.total(step_weight * surprise).divide_or_zero(weight)
+        corrected = self.mean(surprise, weight)
+        return corrected if predicted is None else self.mean(self.first(predicted.expected)) + corrected
+
     def predicted_in(self, formula: Expr) -> Predicted | None:
         return predicted_in(self.reader, formula)
 

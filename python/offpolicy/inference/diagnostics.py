@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._core import Moments
-from .._types import Flags, Floats
+from .._types import Flags
+from ..estimators.mean_weight import is_near_one
 from ..results.diagnostics import WeightNumbers, WeightSet, WeightTable
 from ..results.notes import Note, note, noted
 from .request import Weighting
@@ -15,9 +16,6 @@ from .unlogged import Unlogged
 FEWEST_EFFECTIVE = 30 * (1 - 1e-9)
 #: From this Hill index on, averages of the weights settle too slowly to use (Vehtari et al. 2024).
 HEAVY_TAIL = 0.7
-#: A mean may miss its expectation by this many standard errors, plus what rounded probabilities explain.
-MOST_ERRORS = 4.0
-ROUNDING = 1e-4
 #: Skipping a larger share of the rows could well bias the rest.
 MOST_SKIPPED = 0.1
 NO_OVERLAP = "There is no overlap: the target never takes the logged actions, so every weight is 0."
@@ -47,10 +45,6 @@ def _weight_set(weighting: Weighting, moments: Moments) -> WeightSet:
     by_step = {step: moments.effective_units([term]).ravel() for step, term in weighting.step_terms.items()}
     largest = moments.tail(weighting.weight_tail)
     return WeightSet(weighting.key, weighting.cap, weighting.is_estimated, largest, by_step)
-
-
-def is_near_one(mean: Floats, error: Floats) -> Flags:
-    return np.asarray(abs(mean - 1) <= MOST_ERRORS * np.where(np.isfinite(error), error, 0) + ROUNDING)
 
 
 def judge_weights(numbers: WeightNumbers) -> WeightTable:

@@ -12,6 +12,7 @@ from ..engine.expr import Expr
 from ..errors import InputError
 from ..estimators import Estimator, Scores
 from ..estimators.base import fitted
+from ..estimators.blending import needed_sums
 from ..estimators.fit import Fit, WeightedReturn
 from ..estimators.scores import EXACT_STEPS
 from ..estimators.target import Target
@@ -23,7 +24,7 @@ from .arithmetic import Bound, Difference, Overlap, Quotient, Relative, Relative
 from .combination import Combination
 from .metrics import Grouping, Metric, metrics_of
 from .ranges import declared_range, off_zero_and_one
-from .request import LiftSums, Quantity, Request, Weighting
+from .request import BlendSums, LiftSums, Quantity, Request, Weighting
 
 #: The largest weights kept, for their share and their tail index.
 KEPT_WEIGHTS = 100
@@ -131,7 +132,7 @@ class Draft:
         values = []
         for reward in metric.rewards:
             s = self.scores(policy, reward)
-            fit = fitted(estimator, s)
+            fit = fitted(estimator, s, can_blend=True)
             self.needs_whole_log |= fit.needs_whole_log or fit.model_error is not None
             values.append(RewardValue(s, fit, self._weighting(s, fit.weighted_return, key)))
         return MetricValue(values)
@@ -200,8 +201,22 @@ class Draft:
                 doubts=tuple(doubt for part in parts for doubt in part.fit.doubts),
                 rests_on_weights=fit.model_error is None,
                 lift=lift,
+                blend=self._blend(makeup),
             )
         )
+
+    def _blend(self, makeup: Makeup) -> BlendSums | None:
+        """Each member's own version of the quantity. The logged mean is the same for all."""
+        combination, parts = makeup
+        if (members := parts[0].fit.members) is None:
+            return None
+        by_part = [
+            [fit.formula] * len(members.names) if fit.members is None else fit.members.formulas
+            for _, fit, _ in parts
+        ]
+        formulas = [combination.of(member) for member in zip(*by_part, strict=True)]
+        sums = list(map(self.plan.formula, needed_sums(formulas, members.unbiased)))
+        return BlendSums(members.names, members.unbiased, sums)
 
     def _weighting(self, s: Scores, weighted: WeightedReturn, key: dict[str, Any]) -> int:
         """Estimators with the same weights and returns share their diagnostics."""

@@ -47,6 +47,16 @@ class LiftSums(NamedTuple):
 
 
 @stored
+class BlendSums(NamedTuple):
+    """What the blend of some estimators is worked out from."""
+
+    names: list[str]
+    unbiased: int
+    #: See `blending.needed_sums`.
+    formulas: list[Formula]
+
+
+@stored
 class Quantity(NamedTuple):
     """A number to estimate in each segment: a policy's value, a ratio of two, or a lift."""
 
@@ -65,6 +75,8 @@ class Quantity(NamedTuple):
     #: If not, it rests on a model of the environment, and poor weights do not count against it.
     rests_on_weights: bool = True
     lift: LiftSums | None = None
+    #: If given, its value is this blend, and `formula` only stands in for it.
+    blend: BlendSums | None = None
 
 
 @stored

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._cached import cached_property
+from .._types import Floats
 from ..engine.program import Program
 from ..errors import InputError
+from ..estimators.blending import Blend, blend
 from ..log import Reward
 from ..reader import Reader
 from ..results.diagnostics import WeightTable
@@ -20,6 +24,13 @@ from .guarantee import Guarantee
 from .ranges import ReturnRange, return_range
 from .request import Request
 from .unlogged import Unlogged, fields_to_sample, find_unlogged, spread_rows
+
+
+class Estimates(NamedTuple):
+    """Each is (segments, quantities)."""
+
+    value: Floats
+    standard_error: Floats
 
 
 class OpenLog(NamedTuple):
@@ -49,9 +60,33 @@ class Sample:
     kept_ranges: list[ReturnRange] | None = None
 
     @cached_property
-    def estimates(self) -> _core.Estimates:
-        """Each quantity's value and standard error."""
-        return self.moments.estimates(self.request.formulas)
+    def estimates(self) -> Estimates:
+        estimates = self.moments.estimates(self.request.formulas)
+        value = estimates.value
+        standard_error = estimates.standard_error
+        for place, blended in self.blends.items():
+            value[:, place] = blended.value
+            standard_error[:, place] = blended.anchor_error
+        return Estimates(value, standard_error)
+
+    @cached_property
+    def blends(self) -> dict[int, Blend]:
+        """By the place of each quantity that is one."""
+        blends = {}
+        for place, quantity in enumerate(self.request.quantities):
+            if (sums := quantity.blend) is not None:
+                members = self.moments.estimates(sums.formulas)
+                effective = self.weights.numbers.effective[:, quantity.weightings].min(1)
+                keeps_ipw = np.asarray(self.weights.is_centred[:, quantity.weightings].all(1))
+                blends[place] = blend(
+                    members.value,
+                    members.standard_error,
+                    len(sums.names),
+                    sums.unbiased,
+                    effective,
+                    keeps_ipw,
+                )
+        return blends
 
     @cached_property
     def weights(self) -> WeightTable:

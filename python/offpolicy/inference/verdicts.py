@@ -59,10 +59,17 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         weights=sample.weights,
         weight_sets=[quantity.weightings for quantity in quantities],
         tuned=[quantity.tuned for quantity in quantities],
+        shares={place: _shares(sample, place) for place in sample.blends},
         lifts=None if growth is None else _lift_table(sample, growth, is_decisive),
         is_trend=sample.request.is_trend,
         rests_on_weights=[quantity.rests_on_weights for quantity in quantities],
     )
+
+
+def _shares(sample: Sample, place: int) -> dict[str, Floats]:
+    sums = sample.request.quantities[place].blend
+    assert sums is not None
+    return dict(zip(sums.names, sample.blends[place].shares.T, strict=True))
 
 
 def _lift_table(sample: Sample, growth: Floats, survives_missing_mass: Flags) -> LiftTable:

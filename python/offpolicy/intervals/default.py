@@ -117,7 +117,7 @@ def _column(sample: Sample, place: int, recipe: Calibration, rate: ErrorRate) ->
         return _Column(
             Ends(nothing, nothing), None, reasons=tuple(note(NO_WEIGHTS, True, bias=bias or "its model"))
         )
-    interval = Calibrated(sample, recipe, rate)
+    interval = Calibrated(sample, recipe, rate, sample.blends.get(place))
     return _Column(
         interval.ends,
         "calibrated",

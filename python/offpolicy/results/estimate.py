@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -54,6 +54,7 @@ class Estimate(Tabular):
         reasons: Why it is unreliable, if it is.
         caveats: What its interval leaves out.
         tuned: The thresholds that were picked from the data.
+        shares: For `Auto`, each member's share of the estimate. They sum to 1, and some may be negative.
     """
 
     key: dict[str, Any]
@@ -66,6 +67,7 @@ class Estimate(Tabular):
     caveats: tuple[str, ...]
     tuned: dict[str, float]
     diagnostics: Diagnostics
+    shares: dict[str, float] = field(default_factory=dict, kw_only=True)
 
     @property
     def reliable(self) -> bool:
@@ -108,7 +110,9 @@ class Estimate(Tabular):
         return [self.record()]
 
     def notes(self) -> list[str]:
-        return [*self.reasons, *self.caveats]
+        largest = sorted(self.shares.items(), key=lambda entry: -abs(entry[1]))
+        blended = ", ".join(f"{name} {share:.0%}" for name, share in largest if abs(share) >= 0.005)
+        return [*self.reasons, *self.caveats, *([f"It blends {blended}."] if blended else [])]
 
 
 @stored

@@ -75,6 +75,8 @@ class EstimateTable:
     weight_sets: list[list[int]]
     #: For each quantity, what was tuned in each segment.
     tuned: list[dict[str, list[float]]]
+    #: For the quantities that are blends, each member's share in each segment.
+    shares: dict[int, dict[str, Floats]]
     #: `None` unless the quantities are lifts.
     lifts: LiftTable | None
     is_trend: bool
@@ -94,6 +96,7 @@ class EstimateTable:
             caveats=sentences(self.caveats, segment, quantity),
             tuned={name: picks[segment] for name, picks in self.tuned[quantity].items()},
             diagnostics=self.weights.diagnostics(segment, self.weight_sets[quantity][0]),
+            shares={name: shares.item(segment) for name, shares in self.shares.get(quantity, {}).items()},
         )
         return estimate if self.lifts is None else self.lifts.lift(estimate, segment, quantity)
 

@@ -9,8 +9,9 @@ from ..._types import Flags
 from ...engine.expr import Expr
 from ...estimators import Scores
 from ...estimators.fit import Fit, Predicted
+from ...estimators.mean_weight import MOST_ERRORS, ROUNDING, is_near_one
 from ...inference.covariates import Covariate, covariates, imbalance
-from ...inference.diagnostics import FEWEST_EFFECTIVE, MOST_ERRORS, ROUNDING, is_near_one
+from ...inference.diagnostics import FEWEST_EFFECTIVE
 from ...inference.draft import Draft, RewardValue
 from ...inference.sample import Sample
 from ...models import EstimatedPropensity

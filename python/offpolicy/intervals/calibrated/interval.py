@@ -8,8 +8,10 @@ import numpy as np
 
 from ..._cached import cached_property
 from ..._types import Flags, Floats
+from ...estimators.blending import Blend
+from ...estimators.mean_weight import ROUNDING
 from ...inference.arithmetic import Ends
-from ...inference.diagnostics import FEWEST_EFFECTIVE, ROUNDING
+from ...inference.diagnostics import FEWEST_EFFECTIVE
 from ...inference.error_rate import ErrorRate
 from ...inference.ranges import UNBOUNDED
 from ...inference.sample import Sample
@@ -21,11 +23,14 @@ from .room import Room, known_range, missing_mass, room_for, seen_room
 class Calibrated:
     """Needs at least one form. Its arrays are by segment; use it where NumPy's warnings are off."""
 
-    def __init__(self, sample: Sample, calibration: Calibration, rate: ErrorRate) -> None:
+    def __init__(
+        self, sample: Sample, calibration: Calibration, rate: ErrorRate, blend: Blend | None = None
+    ) -> None:
         assert calibration.lever is not None
         self.sample = sample
         self.calibration = calibration
         self._rate = rate
+        self._blend = blend
         moments = sample.moments
         self._estimates = moments.estimates([form.formula for form in calibration.forms])
         values = moments.estimates([part.value for part in calibration.parts]).value.T
@@ -49,6 +54,8 @@ class Calibrated:
     @property
     def standard_error(self) -> Floats:
         """Of the noisiest form."""
+        if self._blend is not None:
+            return self._blend.anchor_error
         return np.asarray(self._estimates.standard_error.max(1))
 
     @cached_property
@@ -113,12 +120,19 @@ class Calibrated:
         if self.calibration.skew_from is not None:
             borrowed = moments.estimates([self.calibration.skew_from]).skew.ravel()
             skew = np.where(np.isnan(skew), np.nan_to_num(borrowed), skew)
-        influence = Influence.of(moments.units, self._estimates.standard_error[:, place], skew)
-        extra = self.extra_unit(form)
         value = self._estimates.value[:, place]
+        standard_error = self._estimates.standard_error[:, place]
+        centres = Ends(value, value)
+        if place == 0 and (blend := self._blend) is not None:
+            # Its anchor's interval, stretched by the step from there to the estimate.
+            standard_error = blend.anchor_error
+            centres = Ends.ordered(blend.anchor, blend.value)
+        influence = Influence.of(moments.units, standard_error, skew)
+        extra = self.extra_unit(form)
         tail = self._rate.per_side
         return Ends(
-            value - influence.mirrored().reach(extra.below, tail), value + influence.reach(extra.above, tail)
+            centres.low - influence.mirrored().reach(extra.below, tail),
+            centres.high + influence.reach(extra.above, tail),
         )
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._types import Floats, Range
 from ...engine.shape import Formula
-from ...inference.diagnostics import ROUNDING
+from ...estimators.mean_weight import ROUNDING
 from ...inference.ranges import UNBOUNDED, Origin
 from ...inference.sample import Sample
 from .reach import Influence

@@ -16,8 +16,6 @@ class Twin(NamedTuple):
     """A self-normalised estimate: SNDR if there are predictions, and SNIPW if not."""
 
     formula: Expr
-    #: For each episode, what it is normalised by.
-    weight: Expr
     #: What a reward is multiplied by: for each step, or for each episode.
     lever: Expr
 
@@ -28,19 +26,10 @@ def self_normalised(
     if weighted.floor:
         # A weighted mean takes no negative weights.
         formula = s.mean(weighted.weight * weighted.returns) / s.mean(weighted.weight)
-        return Twin(formula, weighted.weight, weighted.weight)
+        return Twin(formula, weighted.weight)
     if weighted.step_weight is None or not (per_decision or predicted):
-        return Twin(s.mean(weighted.returns, weighted.weight), weighted.weight, weighted.weight)
-    weight = weighted.weight
-    surprise = s.surprise(predicted)
-    if s.is_episodic:
-        # One normaliser for all steps keeps it to one sum, however long the episodes are.
-        weight = s.pooled(weighted.step_weight)
-        surprise = s.total(weighted.step_weight * surprise).divide_or_zero(weight)
-    formula = s.mean(surprise, weight)
-    if predicted is not None:
-        formula = s.mean(s.first(predicted.expected)) + formula
-    return Twin(formula, weight, weighted.step_weight)
+        return Twin(s.mean(weighted.returns, weighted.weight), weighted.weight)
+    return Twin(s.pooled_estimate(weighted.step_weight, predicted), weighted.step_weight)
 
 
 def _is_per_decision(s: Scores, fit: Fit) -> bool:
@@ -69,4 +58,4 @@ def unsmoothed_twin(s: Scores, fit: Fit, smoothed: Twin) -> Twin | None:
         return None
     finer = Scores(Target(s.reader, replace(policy, bandwidth=policy.bandwidth / 2)), s.metric)
     twin = self_normalised(finer, finer.weighted_return, fit.predicted, _is_per_decision(s, fit))
-    return Twin((4 * twin.formula - smoothed.formula) / 3, twin.weight, (4 * twin.lever - smoothed.lever) / 3)
+    return Twin((4 * twin.formula - smoothed.formula) / 3, (4 * twin.lever - smoothed.lever) / 3)
