@@ -53,7 +53,10 @@ def optdigits() -> None:
         ),
     )
     study = op.ieoe(
-        [bandit.task(log, bandit.policy(*own)) for own in targets], seven(model, op.Tuned()), seeds=500, rng=0
+        [bandit.task(log, bandit.policy(*own)) for own in targets],
+        [*seven(model, op.Tuned()), op.estimators.OptimalBaseline(), op.Auto(model)],
+        seeds=500,
+        rng=0,
     )
     areas, tails = study.au_cdf(0.001), study.cvar(0.7)
     print_table(
@@ -61,11 +64,11 @@ def optdigits() -> None:
             {
                 "Estimator": name,
                 "AU-CDF": areas[name],
-                "published": area,
+                "published": PUBLISHED.get(name, ("", ""))[0],
                 "CVaR": tails[name],
-                "published ": tail,
+                "published ": PUBLISHED.get(name, ("", ""))[1],
             }
-            for name, (area, tail) in PUBLISHED.items()
+            for name in areas
         ]
     )
     study.plot(z_max=0.001).figure.savefig(FIGURES / "optdigits.png", dpi=100)

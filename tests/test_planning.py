@@ -64,7 +64,7 @@ def test_clusters_a_streamed_file_and_a_saved_plan(small_batches, tmp_path):
     options = {"reward": ["click", "hide"], "minimize": "hide", "propensity": "p_logger", "cluster": "user"}
     in_memory, streamed = (
         op.plan(
-            op.Log(data, episode="request", step="slot", **options),
+            op.Log(data, action="item", episode="request", step="slot", **options),
             "p_better",
             lift=0.05,
             metric="hide",

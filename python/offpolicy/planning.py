@@ -12,7 +12,7 @@ from .answer import answer
 from .comparison import Contest, draft_lifts
 from .decision import only_metric
 from .engine.expr import Expr
-from .errors import InputError, number_in
+from .errors import InputError, number_in, whole_number
 from .estimators import SNIPW, Estimator
 from .estimators.base import named
 from .inference.draft import Draft
@@ -126,7 +126,11 @@ def _exploring_loggers(draft: Draft, n_actions: int | str | None) -> _Loggers:
     if has_epsilon:
         chances = [dataclasses.replace(logger, epsilon=share).probability(log) for share in RATES]
     elif n_actions is not None and logger is not None and not log.is_continuous:
-        uniform = Uniform(n_actions).probability(log)
+        # Rows may have different candidates, so the log can hold more actions than a row chooses among.
+        is_column = isinstance(n_actions, str)
+        uniform = (
+            Uniform(n_actions).probability(log) if is_column else 1 / whole_number("n_actions", n_actions, 1)
+        )
         chances = [(1 - share) * target.propensity() + share * uniform for share in RATES]
     else:
         return _Loggers([])

@@ -129,9 +129,9 @@ def test_degenerate_logs():
 
 def test_a_wrong_model_and_a_true_lift_of_zero(rng):
     trials = [blending.further_trial(interval_problems.tied_policies, 2000, True, rng) for _ in range(150)]
-    auto, snipw, covers, _ = np.mean(trials, 0)
+    _, _, covers, width = np.mean(trials, 0)
     assert covers >= 0.93 - 2 * np.sqrt(0.93 * 0.07 / 150)
-    assert auto < 1.2 * snipw
+    assert width < 1.15
 
 
 def test_it_beats_snipw_on_rare_clicks_with_heavy_weights(rng):

@@ -46,10 +46,10 @@ def hull(own, twin):
     return [own[0], min(own[1], twin[1]), max(own[2], twin[2])]
 
 
-@pytest.mark.parametrize("degrees", [1, 5, 29, 999, 1001, 1e5, 1e9])
+@pytest.mark.parametrize("degrees", [1, 5, 29, 199, 200, 1e5, 1e9])
 @pytest.mark.parametrize("tail", [0.2, 0.025, 1e-4])
 def test_the_quantile_is_scipys(degrees, tail):
-    skews = np.array([-2, -0.7, -0.011, -0.009, 0, 1e-4, 0.009, 0.011, 0.05, 0.3, 1, 2])
+    skews = np.array([-2, -0.7, -0.36, -0.34, 0, 1e-4, 0.05, 0.2, 0.34, 0.36, 1, 2])
     if stats.t.isf(tail, degrees) > 6:
         assert np.isfinite(_core.skewed_quantiles(tail, np.full(12, float(degrees)), skews)).all()
         return

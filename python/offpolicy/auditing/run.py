@@ -26,8 +26,8 @@ from .counts import Counted, action_alarms, calibration_alarms, count
 from .weights import Gaps, weight_alarms, weight_gaps
 
 _NEEDS = {
-    ACTION_COUNTS: "action= in the log, and the whole distribution of the logger or of the policy",
-    CALIBRATION: "action= in the log, and the logger's whole distribution as logger=",
+    ACTION_COUNTS: "actions, and the logger's or the policy's whole distribution",
+    CALIBRATION: "actions, and the logger's whole distribution as logger=",
     BALANCE: "numeric context= in the log",
 }
 

@@ -33,10 +33,10 @@ from .output import reading, show
 
 @app.command(sort_key=0)
 def demo(*, out: Path = Path("offpolicy-demo")) -> None:
-    """Ranks estimators and bounds a policy's risk, on scikit-learn's digits. Needs no download.
+    """Decides what to ship, ranks estimators and bounds a policy's risk. Needs no download.
 
     Args:
-        out: The folder for the pictures.
+        out: The folder for the report and the pictures.
     """
     from .demo import run
 

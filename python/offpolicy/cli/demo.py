@@ -1,4 +1,4 @@
-"""Both papers' main job, on data that scikit-learn ships."""
+"""A ship decision on a simulated shop, and both papers' main job on data that scikit-learn ships."""
 
 from __future__ import annotations
 
@@ -28,18 +28,36 @@ def run(out: Path) -> None:
     digits = op.datasets.ClassificationBandit(features / 16, labels, rng=0)
     logger = digits.policy(LogisticRegression(max_iter=1000), 0.5)
     targets = {share: digits.policy(KNeighborsClassifier(), share) for share in (0.9, 0.6, 0.3)}
+    report = _decide(out / "decision.html")
     pictures = {
         "estimator-errors.png": _rank_estimators(digits, logger, targets),
         "return-distribution.png": _profile_risk(digits, logger, targets[0.9]),
     }
     for name, ax in pictures.items():
         ax.figure.savefig(out / name, dpi=130)
-    print("\nPictures:", *(str(out / name) for name in pictures), sep="\n  ")
+    print("\nThe report and the pictures:", report, *(out / name for name in pictures), sep="\n  ")
+
+
+def _decide(path: Path) -> Path:
+    print(
+        "1. Which ranker should we ship?\nA simulated shop wants more revenue, and at most 2% more hidden "
+        "items.\n",
+        flush=True,
+    )
+    rankers = ["best", "clickbait", "same"]
+    market = op.datasets.marketplace(300_000, slots=1, rankers=rankers, lists=False, rng=0)
+    log = market.log(reward=["revenue", "hide"], minimize="hide", context="appetite")
+    decision = op.decide(log, market.policies, goal="revenue", guardrails={"hide": 0.02})
+    audit = op.audit(log, "p_best", by="country")
+    print(decision, audit.heading, sep="\n")
+    trend = op.compare(log, market.policies, relative=True, by=op.Period("time", "2d"))
+    op.report.write_report(decision, path, title="A simulated shop", audit=audit, segments=[trend])
+    return path
 
 
 def _rank_estimators(digits: op.datasets.ClassificationBandit, logger: Any, targets: dict[float, Any]) -> Any:
     print(
-        "1. Which estimator should we trust?\nA policy guessed handwritten digits and logged only "
+        "\n2. Which estimator should we trust?\nA policy guessed handwritten digits and logged only "
         "whether it was right."
     )
     print(
@@ -54,6 +72,8 @@ def _rank_estimators(digits: op.datasets.ClassificationBandit, logger: Any, targ
         op.SNDR(model),
         op.SwitchDR(model),
         op.DRos(model),
+        op.estimators.OptimalBaseline(),
+        op.Auto(model),
     ]
     study = op.ieoe(
         [digits.task(log, policy) for policy in targets.values()],
@@ -69,7 +89,7 @@ def _rank_estimators(digits: op.datasets.ClassificationBandit, logger: Any, targ
 
 def _profile_risk(digits: op.datasets.ClassificationBandit, logger: Any, target: Any) -> Any:
     print(
-        "\n2. How risky is the new policy?\nNow a guess earns 9 less its distance from the digit. "
+        "\n3. How risky is the new policy?\nNow a guess earns 9 less its distance from the digit. "
         "The bounds hold together at 95%.\n"
     )
     payoffs = 9.0 - abs(np.arange(10) - digits.labels[:, None])

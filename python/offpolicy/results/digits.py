@@ -22,12 +22,12 @@ class Digits(NamedTuple):
     def supported(
         cls, value: float, low: float, high: float, is_percent: bool = False, is_signed: bool = False
     ) -> Digits:
-        """The narrower side of the interval gets two significant digits."""
+        """The margin of the interval gets two significant digits."""
         margins = [margin for margin in (value - low, high - value) if 0 < margin < math.inf]
         if not margins:
             return cls(None, is_percent, is_signed)
-        # An estimate at the very end of its interval is no more precise for that.
-        margin = max(min(margins), max(margins) / 100) * (100 if is_percent else 1)
+        # An estimate near one end of its interval is no more precise for that.
+        margin = max(min(margins), max(margins) / 5) * (100 if is_percent else 1)
         return cls(max(1 - math.floor(math.log10(margin)), 0), is_percent, is_signed)
 
     def __call__(self, number: float) -> str:

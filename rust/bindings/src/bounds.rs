@@ -149,6 +149,5 @@ pub fn key_point_band(
 
 #[pyfunction]
 pub fn skewed_quantiles<'py>(py: Python<'py>, tail: f64, degrees: In, skews: In) -> PyResult<Out<'py>> {
-    let pairs = degrees.as_slice()?.iter().zip(skews.as_slice()?);
-    Ok(PyArray1::from_iter(py, pairs.map(|(&degrees, &skew)| skewed::quantile(tail, degrees, skew))))
+    Ok(PyArray1::from_vec(py, skewed::quantiles(tail, degrees.as_slice()?, skews.as_slice()?)))
 }
