@@ -114,3 +114,24 @@ def test_it_is_saved(shop, tmp_path):
     decision = op.decide(shop, arms(1, 2), goal="revenue", guardrails={"hide": 0.1})
     decision.save(tmp_path / "decision.result")
     assert repr(op.load(tmp_path / "decision.result")) == repr(decision)
+
+
+def test_a_light_mean_weight_stops_a_ship_unless_absent_actions_explain_it(rng):
+    """With these wrong propensities a policy that is 3% worse looks 17% better."""
+    action = rng.choice(3, 100_000, p=[0.5, 0.25, 0.25])
+    clicks = rng.random(100_000) < np.array([0.5, 0.9, 0.1])[action]
+    wrong = op.Log(reward=clicks, propensity=np.array([0.5, 0.18, 0.45])[action], action=action)
+    assert op.decide(wrong, {"new": np.array([0.4, 0.28, 0.32])[action]})["new"].verdict == "cannot tell"
+    right = op.Log(reward=clicks, propensity=np.array([0.5, 0.25, 0.25])[action], action=action)
+    assert op.decide(right, {"new": np.tile([0.35, 0.5, 0.1, 0.05], (100_000, 1))})["new"].verdict == "ship"
+
+
+def test_a_baseline_near_zero(rng):
+    def lift():
+        action = rng.integers(3, size=3000)
+        log = op.Log(reward=action / 2 + rng.normal(size=3000) - 0.49, propensity=1 / 3, action=action)
+        decision = op.decide(log, {"new": op.Deterministic(2)})
+        assert decision.winner == "new"
+        return decision.lifts["new"]
+
+    assert np.mean([each.low <= 0.5 / 0.01 <= each.high for each in (lift() for _ in range(100))]) >= 0.93

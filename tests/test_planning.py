@@ -83,3 +83,24 @@ def test_clusters_a_streamed_file_and_a_saved_plan(small_batches, tmp_path):
 def test_a_pilot_with_no_events_is_refused():
     with pytest.raises(op.InputError, match="too little to plan from"):
         op.plan(op.Log(reward=np.zeros(500, bool), propensity=0.5), np.tile([0.2, 0.8], 250), lift=0.1)
+
+
+def test_the_scale_of_sample_weights_does_not_matter(rng):
+    log = pilot(rng, 20_000)
+    arrays = {"reward": log.rewards[0].field.array, "action": log.action.array, "propensity": log.propensity}
+    plain, scaled = (
+        op.plan(op.Log(**arrays, sample_weight=np.full(20_000, size)), TARGET, lift=0.01) for size in (1, 100)
+    )
+    assert np.array(scaled.exploration) == approx(np.array(plain.exploration), rel=1e-4)
+    assert (
+        op.compare(op.Log(**arrays, sample_weight=np.full(20_000, 100)), {"new": TARGET})["new"].events
+        == arrays["reward"].sum()
+    )
+
+
+def test_no_more_data_makes_up_for_missing_mass(rng):
+    log = pilot(rng, 5000)
+    policy = np.tile([0.7, 0.15, 0.1, 0.05], (5000, 1))
+    with pytest.raises(op.InputError, match="No size of log"):
+        op.plan(log, policy, lift=0.02)
+    assert op.compare(log, {"new": policy})["new"].more_data == np.inf

@@ -20,7 +20,7 @@ from .intervals import method_named
 from .intervals.base import RESAMPLES
 from .log import Log
 from .results import Comparison
-from .results.decision import CANNOT_TELL, DO_NOT_SHIP, SHIP, Decision, Ruling
+from .results.decision import CANNOT_TELL, DO_NOT_SHIP, SHIP, Decision, Ruling, can_gate
 
 Guardrails = Mapping[str, float] | Sequence[str]
 
@@ -87,7 +87,7 @@ def decide(
     tied = [
         rival
         for rival in rivals
-        if not by_metric[goal][rival].is_decisive
+        if not can_gate(by_metric[goal][rival])
         or not _is_ahead(sample, gaps, winner, rival, log.direction(goal), pair_rate)
     ]
     return Decision(rulings, winner, tied, lifts)

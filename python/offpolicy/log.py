@@ -274,6 +274,11 @@ class Log(HoldsClosures):
         """The rows that `keep` marks, from these fields. It must keep or drop each episode whole."""
         return self.replaced(source=FilteredSource(self.source, fields, keep))
 
+    @property
+    def stands_for(self) -> Expr | float:
+        """How many episodes each one stands for."""
+        return 1.0 if self.sample_weight is None else self.sample_weight
+
     def direction(self, metric: str) -> int:
         """1 if more of the metric is better, and −1 if less is."""
         return -1 if metric in self.minimized else 1

@@ -126,6 +126,9 @@ def _result(name: str, old: _StandIn) -> Any:
     if name == "Cdf":
         return StepCDF(*_rebuilt(old.arguments))
     state = _rebuilt(old.state or {})
+    if name == "Study":
+        tasks = len(state["truths"])
+        state |= {"log_shares": np.ones(tasks), "logs": np.zeros(tasks, np.intp)}
     if kind := _UNCHANGED.get(name):
         return kind(**{field.name: state[field.name] for field in fields(kind) if field.name in state})
     match name:

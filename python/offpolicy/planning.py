@@ -67,20 +67,30 @@ def plan(
     method = Default()
     sample = read_sample(draft, method.prepare(draft))
     (pilot,) = Comparison.of(answer(sample, method, rate)).lifts
-    error = float(
-        np.fmax(
-            pilot.standard_error, method.limits(sample, np.zeros((1, 1), bool), rate).standard_error
-        ).item()
-    )
+    noise = method.limits(sample, np.zeros((1, 1), bool), rate).noise
+    assert noise is not None
+    error = noise.standard_error.item()
     if not (0 < error < math.inf):
         raise InputError(f"The pilot shows too little to plan from. {' '.join(pilot.reasons)}".strip())
+    lasting = (noise.lasting_below if pilot.direction > 0 else noise.lasting_above).item()
+    if lasting >= lift:
+        raise InputError(
+            f"No size of log would detect this lift: the target's mass that the log lacks could cost "
+            f"{lasting:.1%}. "
+            f"{' '.join(pilot.reasons)}".strip()
+        )
     # The betting interval is for a log that is too short, which the planned one will not be.
-    margin = pilot.direction * pilot.value - pilot.assured if pilot.method == "calibrated" else 0
+    margin = pilot.direction * pilot.value - pilot.assured - lasting if pilot.method == "calibrated" else 0
     pilot_units = pilot.diagnostics.units
 
     def units(size: Any, scale: float = 1) -> Any:
         """`scale` is a factor on the variance."""
-        return pilot_units * scale * growth_beyond_normal(size, error, margin, rate, power)
+        with np.errstate(divide="ignore"):
+            return (
+                pilot_units
+                * scale
+                * growth_beyond_normal(np.maximum(size - lasting, 0), error, margin, rate, power)
+            )
 
     loggers = _exploring_loggers(draft, n_actions)
     episodes = sample.moments.total_weight([sample.request.weightings[0].mean_weight]).item()
@@ -160,12 +170,12 @@ def _effects(draft: Draft, episodes: float, ratios: list[Expr], direction: int) 
         part.scores.weight * (part.scores.returns - value) * slope
         for part, value, slope in zip(parts, values, combination.slopes(values), strict=True)
     )
-    squares = influence * influence
+    squares = influence * influence * reader.log.stands_for
     moments = reader.measure([s.mean(squares), *(s.mean(squares / ratio) for ratio in ratios)])
     today, *changed = moments.value.ravel()
     variance = estimates.standard_error.item(0, 0) ** 2
 
-    rewards = [part.scores.returns for part in parts[: len(parts) // 2]]
+    rewards = [part.scores.returns for part in combination.of_target(parts)]
     earned = [combination.sides([s.mean(each, ratio) for each in rewards])[0] for ratio in (None, *ratios)]
     now, *then = reader.measure(earned).value.ravel()
     return [

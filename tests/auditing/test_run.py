@@ -71,3 +71,23 @@ def test_other_units(declared, either_way, tmp_path):
 def test_the_logger_must_be_a_distribution():
     with pytest.raises(op.InputError, match="whole distribution"):
         op.audit(log_of(frame()), "t", logger="p")
+
+
+@pytest.mark.parametrize("declared", [{}, {"actions": range(50)}])
+def test_an_action_that_is_filtered_out_altogether(declared, rng):
+    action = rng.choice(np.delete(np.arange(50), 3), 10_000)
+    log = op.Log(reward=rng.random(10_000), propensity=0.02, action=action, **declared)
+    (finding,) = op.audit(log, 0.02, logger=np.full((10_000, 50), 0.02)).findings
+    assert finding.cause == "filtered" and finding.evidence[0].startswith("Action 3 counts 0,")
+
+
+@pytest.mark.parametrize("policy", [op.Uniform(3), op.EpsilonGreedy(op.Deterministic(0), 0.5, 3)])
+def test_an_action_that_is_drawn_once_for_each_user(policy, rng):
+    def passes():
+        action = rng.integers(3, size=300).repeat(20)
+        log = op.Log(
+            reward=rng.random(6000), propensity=op.Uniform(3), action=action, cluster=np.arange(6000) // 20
+        )
+        return op.audit(log, policy).passed
+
+    assert np.mean([passes() for _ in range(60)]) >= 0.95 - 2 * np.sqrt(0.05 * 0.95 / 60)

@@ -115,3 +115,15 @@ def test_risk_statistics_by_segment(source):
         part = log_of(DATA.filter(pl.col("region").eq_missing(label)))
         alone = op.compare(part, ["t"], statistic=op.CVaR(0.5), interval=None)["t"]
         assert lift.value == pytest.approx(alone.value)
+
+
+def test_whole_numbers_in_a_text_file_keep_their_digits(tmp_path):
+    DATA.with_columns(id=pl.col("episode") + 2**60).write_csv(tmp_path / "log.csv")
+    result = op.evaluate(log_of(tmp_path / "log.csv"), "t", by=pl.col("id") % 2)
+    assert_like_filters(result, {0: pl.col("source") == 0, 1: pl.col("source") == 1})
+
+
+def test_fractional_periods_and_arrays_in_a_list():
+    tenths = np.arange(3000) % 8 / 10
+    assert list(op.evaluate(log_of(DATA), "t", by=op.Period(tenths, 0.1))["IPW"]) == tenths[:8].tolist()
+    assert len(op.evaluate(log_of(DATA), "t", by=["country", tenths > 0.3])["IPW"]) == 6

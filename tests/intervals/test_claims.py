@@ -286,3 +286,11 @@ def test_four_in_five_comparisons_settle_at_the_size_given(rng):
     pilot = min((lift(2000) for _ in range(100)), key=lambda each: abs(each.value - 0.002))
     settled = np.mean([lift(int(2000 * pilot.more_data)).verdict == "better" for _ in range(300)])
     assert settled == approx(0.8, abs=0.08)
+
+
+def test_a_ratio_whose_denominator_may_be_zero(rng):
+    data = {"gain": rng.random(2000), "net": rng.normal(0.02, 1, 2000)}
+    estimate = op.evaluate(op.Log(data, reward={"ratio": op.Ratio("gain", "net")}, propensity=0.5), 0.5)[
+        "SNIPW"
+    ]
+    assert "may be near 0" in estimate.reasons[0]

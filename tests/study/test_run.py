@@ -52,7 +52,12 @@ def test_scores_follow_their_definitions():
     )
     assert (study.mean()["IPW"], study.std()["IPW"]) == pytest.approx((errors.mean(), errors.std()))
     row = study.summary()["IPW"]
-    assert row["mean_high"] - row["mean"] == pytest.approx(1.96 * errors.std(ddof=1) / np.sqrt(200), 1e-3)
+    # A shift d of estimates with the bias b moves their mean squared error by d² − 2bd.
+    estimates = study.estimates[:, 0]
+    shifts = (estimates - estimates.mean())[:100]
+    from_log = np.var(shifts**2 - 2 * shifts * (estimates.mean() - TASK.true_value))
+    margin = 1.96 * np.sqrt(errors.var(ddof=1) / 200 + from_log)
+    assert row["mean_high"] - row["mean"] == pytest.approx(margin, 1e-3)
     assert row["mean_relative"] == pytest.approx(errors.mean() / min(study.mean().values()))
 
 

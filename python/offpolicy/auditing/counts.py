@@ -1,7 +1,4 @@
-"""Tests on counts: how often each action is logged, against a policy whose whole distribution is known.
-
-Given the context, actions are drawn independently, so these hold by row even where units are clusters.
-"""
+"""Tests on counts: how often each action is logged, against a policy whose whole distribution is known."""
 
 from __future__ import annotations
 
@@ -12,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Array, Codes, Floats
-from ..engine.expr import Expr
+from ..engine.expr import STEP, Expr, spread
 from ..engine.layout import Layout
 from ..engine.plan import checker, values
 from ..errors import within_limit
@@ -73,7 +70,14 @@ class Counted(NamedTuple):
     by_propensity: Tally | None
 
 
-def count(reader: Reader, actions: Index, chooser: Chooser, weight: Expr | None, propensity: Expr) -> Counted:
+def count(
+    reader: Reader,
+    actions: Index,
+    chooser: Chooser,
+    weight: Expr | None,
+    propensity: Expr,
+    rows_per_draw: float,
+) -> Counted:
     """One pass. `weight` is `None` if the chooser is the logger's own."""
     log = reader.log
     action = log.needs("action", "Counting actions")
@@ -85,7 +89,7 @@ def count(reader: Reader, actions: Index, chooser: Chooser, weight: Expr | None,
     inputs = [expr for expr in (weight, propensity, stands_for) if expr is not None]
 
     def by_row(expr: Expr | None, batch: Batch) -> Floats:
-        return np.ones(batch.rows) if expr is None else np.broadcast_to(values(expr, batch), batch.rows)
+        return np.ones(batch.rows) if expr is None else values(spread(expr, STEP), batch)
 
     def of_batch(batch: Batch, _: Layout) -> list[Tally]:
         segment: Codes = np.zeros(batch.rows, np.uint32) if codes is None else codes(batch)[0]
@@ -99,7 +103,8 @@ def count(reader: Reader, actions: Index, chooser: Chooser, weight: Expr | None,
             observed, squares, cubes = (
                 sums(slice(None), kinds, weights**power, expected.shape[1]) for power in (1, 2, 3)
             )
-            return Tally(observed, squares, cubes, expected)
+            # Rows that share one draw count as one heavier row.
+            return Tally(observed, squares * rows_per_draw, cubes * rows_per_draw**2, expected)
 
         by_action = np.zeros((segments, len(actions)))
         by_bin = np.zeros((segments, len(EDGES) + 1))
@@ -112,7 +117,9 @@ def count(reader: Reader, actions: Index, chooser: Chooser, weight: Expr | None,
             )
             if weight is None:
                 by_bin += sums(rows, np.searchsorted(EDGES, chances), chances * shares[rows], len(EDGES) + 1)
-        tallies = [tally(actions.find(batch.keys(action)), shares * by_row(weight, batch), by_action)]
+        logged = actions.find(batch.keys(action))
+        batch.require(logged >= 0, action, "must be one of `actions`")
+        tallies = [tally(logged, shares * by_row(weight, batch), by_action)]
         if weight is None:
             tallies.append(tally(np.searchsorted(EDGES, by_row(propensity, batch)), shares, by_bin))
         return tallies

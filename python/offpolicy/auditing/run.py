@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,16 +14,17 @@ from ..inference.covariates import covariates
 from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
 from ..inference.metrics import Grouping
+from ..inference.unlogged import absent_actions, spread_rows
 from ..log import Log
 from ..policies import Policy, as_policy
 from ..policies.base import Chooser
 from ..results.audit import Audit, Finding, MeanWeights
 from ..results.estimate import worded
-from ..sources.ids import Index
+from ..sources.ids import Index, action_ids, concatenate
 from .alarms import ACTION_COUNTS, BALANCE, CALIBRATION, MEAN_WEIGHT, Alarm
 from .causes import likely_cause, marks_of
 from .counts import Counted, action_alarms, calibration_alarms, count
-from .weights import Gaps, weight_alarms, weight_gaps
+from .weights import Gaps, rows_per_draw, weight_alarms, weight_gaps
 
 _NEEDS = {
     ACTION_COUNTS: "actions, and the logger's or the policy's whole distribution",
@@ -67,15 +68,17 @@ def audit(
         raise InputError(f"Expected a Log, not {type(log).__name__}: use Log(data, reward=…, propensity=…).")
     if Grouping.of(log, by).step_field is not None:
         raise InputError("An audit goes by whole episodes, so by cannot name the step.")
-    # Given the context, actions are drawn independently, so clusters add nothing to these tests' variance.
-    log = log.replaced(structure=replace(log.structure, cluster=()))
     targets = [
         Draft(log, {None: policy}, by=each, rng=rng).targets[None]
         for each in ([None] if by is None else [by, None])
     ]
     features = covariates(targets[-1].reader)
     known = _known_distribution(targets[0], logger)
-    counted = None if known is None else count(targets[0].reader, *known, targets[0].propensity())
+    counted = (
+        None
+        if known is None
+        else count(targets[0].reader, *known, targets[0].propensity(), rows_per_draw(targets[-1]))
+    )
     is_run = {
         MEAN_WEIGHT: True,
         ACTION_COUNTS: counted is not None,
@@ -111,9 +114,10 @@ def _known_distribution(target: Target, logger: Any) -> _Known | None:
         return None
     own = log.propensity if logger is None else as_policy(log, logger)
     policies: list[tuple[Policy, Expr | None]] = [(own, None)] if isinstance(own, Policy) else []
-    actions = target.reader.distinct(log.action)
+    logged = target.reader.distinct(log.action)
     for policy, weight in [*policies, (target.policy, target.ratio)]:
         try:
+            actions = log.actions or _with_absent(logged, Target(target.reader, policy))
             return _Known(actions, policy.chooser(log, actions), weight)
         except InputError:
             if logger is not None:
@@ -121,6 +125,15 @@ def _known_distribution(target: Target, logger: Any) -> _Known | None:
                     "logger must be a whole distribution: a policy object, or a value for each action."
                 ) from None
     return None
+
+
+def _with_absent(logged: Index, target: Target) -> Index:
+    """An action that was filtered out altogether must be counted too."""
+    log = target.log
+    fields = [log.needs("action", "Counting actions"), *target.policy.chooser(log, logged).choices.fields]
+    rows = target.reader.reduce(fields, lambda batch, _: batch.rows, operator.add, grouped=False)
+    absent = absent_actions(target, log.source.collect(fields, spread_rows), rows, largest_weight=1)
+    return Index(concatenate(logged.ids, Index(action_ids(absent)).ids)) if absent else logged
 
 
 def _count_alarms(counted: Counted, actions: Index, is_whole_log: bool, rate: ErrorRate) -> list[Alarm]:

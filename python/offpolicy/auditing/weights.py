@@ -88,3 +88,24 @@ def weight_alarms(gaps: Gaps, covariates: list[Covariate]) -> list[Alarm]:
         evidence = f"The weights do not balance {covariates[worst].name}."
         alarms.append(Alarm(segment, BALANCE, evidence, strength[segment, 1 + worst]))
     return alarms
+
+
+@np.errstate(all="ignore")
+def rows_per_draw(target: Target) -> float:
+    """1 if each row's action is drawn anew; about a user's rows if it is drawn once for each user.
+
+    It is the variance of the mean weight by cluster, over that by row. Costs a pass if there are clusters.
+    """
+    s = target
+    if not s.log.structure.cluster:
+        return 1.0
+    plan = s.reader.plan()
+    excess = s.total(target.ratio - 1)
+    mean = plan.term(s.mean(excess))
+    squares = plan.term(s.mean(excess * excess * s.log.stands_for))
+    moments = s.reader.summarize(plan.program())
+    by_row = (moments.mean([squares]) / moments.total_weight([squares])).item()
+    if moments.mean([squares]).item() < ROUNDING**2:
+        # Weights of 1 do not show it, so take the worst.
+        return float(moments.rows.item() / moments.effective_units([mean]).item())
+    return float(np.fmax(moments.standard_error([mean]).item() ** 2 / by_row, 1))

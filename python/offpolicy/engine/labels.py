@@ -50,7 +50,9 @@ def _period_field(period: Period) -> PeriodField:
 
     def starts(batch: Batch) -> Values:
         if not isinstance(every, str):
-            return np.floor(batch.numbers(field, per_episode=True) / every) * every
+            # In floats, 0.3 / 0.1 is a little under 3.
+            periods = np.floor(np.round(batch.numbers(field, per_episode=True) / every, 9))
+            return periods * every if every == int(every) else np.round(periods * every, 12)
         begun = _times(batch, field).dt.truncate(every)
         return begun.dt.date() if _WHOLE_DAYS.fullmatch(every) else begun
 
@@ -89,7 +91,11 @@ def _typed(batch: Batch, field: Field) -> Any:
     if not (is_text(values) and batch.dialect.is_untyped(field)):
         return values
     spelling = batch.dialect.spelling(field)
-    if spelling.is_boolean or spelling.is_numeric:
+    if spelling.is_numeric and not (spelling.fraction or spelling.truth or spelling.answer):
+        whole = values.cast(str).str.strip_chars().cast(int, strict=False)
+        if whole.null_count() == np.count_nonzero(batch.lacks(field, per_episode=True)):
+            return whole
+    if spelling.is_numeric:
         numbers = to_series(np.asarray(batch.numbers(field, per_episode=True), np.float64)).fill_nan(None)
         return numbers.cast(bool) if spelling.is_boolean else numbers
     is_dated = (
@@ -129,7 +135,7 @@ def _is_expression(spec: Any) -> bool:
 def label_fields(by: Any, is_one_batch: bool) -> tuple[Field, ...]:
     """`is_one_batch` says that the log is held whole, so that an expression may look at all its rows."""
     specs = list(by) if isinstance(by, list | tuple) else [by]
-    if not any(isinstance(spec, Period) or _is_expression(spec) for spec in specs):
+    if not any(isinstance(spec, Period | np.ndarray) or _is_expression(spec) for spec in specs):
         return Field.each(by, "by", split=True)
 
     def field(spec: Any) -> Field:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..storage import stored
+
+Item = TypeVar("Item")
 
 
 @stored
@@ -22,7 +24,20 @@ class Combination(NamedTuple):
         """The target's value, then any baseline's. Parts may be expressions or numbers."""
         if not self.is_ratio:
             return list(parts)
-        return [top / bottom for top, bottom in zip(parts[::2], parts[1::2], strict=True)]
+        return [
+            top / bottom for top, bottom in zip(self.numerators(parts), self.denominators(parts), strict=True)
+        ]
+
+    def of_target(self, parts: Sequence[Item]) -> Sequence[Item]:
+        """The target's one part, or its numerator and denominator."""
+        return parts[: 2 if self.is_ratio else 1]
+
+    def numerators(self, parts: Sequence[Item]) -> Sequence[Item]:
+        """The target's first part, then any baseline's."""
+        return parts[::2] if self.is_ratio else parts
+
+    def denominators(self, parts: Sequence[Item]) -> Sequence[Item]:
+        return parts[1::2] if self.is_ratio else []
 
     def of(self, parts: Sequence[Any]) -> Any:
         if not self.is_lift:
@@ -40,6 +55,6 @@ class Combination(NamedTuple):
         if not self.is_ratio:
             return by_side
         slopes = []
-        for slope, top, bottom in zip(by_side, parts[::2], parts[1::2], strict=True):
+        for slope, top, bottom in zip(by_side, self.numerators(parts), self.denominators(parts), strict=True):
             slopes += [slope / bottom, -slope * top / bottom**2]
         return slopes

@@ -150,7 +150,7 @@ class Draft:
         sums = LiftSums(
             stakes,
             baseline=self.plan.formula(baseline.formula),
-            events=self.plan.term(s.mean(s.total(1 - (abs(s.reward) <= 0)))),
+            events=self.plan.term(s.mean(s.total(1 - (abs(s.reward) <= 0)) / s.log.stands_for)),
         )
         self._add(key, makeup, value.rewards, self._lift_bound(value, baseline, stakes.is_relative), sums)
 

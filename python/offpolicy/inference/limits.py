@@ -11,6 +11,16 @@ from .._types import Array, Flags, Floats
 from ..results.notes import Note
 
 
+class Noise(NamedTuple):
+    """How an interval would narrow with more data. Its arrays are (segments, quantities)."""
+
+    #: It may be more than the estimator's own, where the interval allows for a bias.
+    standard_error: Floats
+    #: The parts of the two sides that no more data would take away.
+    lasting_below: Floats
+    lasting_above: Floats
+
+
 class Limits(NamedTuple):
     """Its arrays are (segments, quantities)."""
 
@@ -23,8 +33,8 @@ class Limits(NamedTuple):
     reasons: Sequence[Note] = ()
     #: Whether an interval holds whatever the mass that the log lacks would earn.
     allows_for_missing_mass: Flags | bool = False
-    #: The noise that the interval reflects, where that is more than the estimator's own standard error.
-    standard_error: Floats | float = np.nan
+    #: If the method can tell what its width is made of.
+    noise: Noise | None = None
 
     @classmethod
     def labelled(cls, low: Floats, high: Floats, method: str | None, caveats: Sequence[Note] = ()) -> Limits:
@@ -41,7 +51,6 @@ class Limits(NamedTuple):
             _either(flags, self.caveats, other.caveats),
             _either(flags, self.reasons, other.reasons),
             np.where(flags, self.allows_for_missing_mass, other.allows_for_missing_mass),
-            np.where(flags, self.standard_error, other.standard_error),
         )
 
 

@@ -42,7 +42,7 @@ class LiftSums(NamedTuple):
 
     stakes: Stakes
     baseline: Formula
-    #: The term that is the mean number of rewards other than 0.
+    #: The term whose weighted total is the number of logged rewards other than 0.
     events: int
 
 

@@ -38,13 +38,15 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
     reasons = own_reasons(value, Ends(limits.low, limits.high), _possible_values(sample), is_declared)
     reasons += [*limits.reasons, *_doubts(sample), *_constant_rewards(sample, limits)]
     reliable = ~noted(reasons, value.shape)
-    is_decisive = reliable & limits.allows_for_missing_mass
+    survives_missing_mass = reliable & limits.allows_for_missing_mass
     if sample.weights.reasons:
         has_good_weights = sample.weights.reliable
         for place, quantity in enumerate(quantities):
             if quantity.rests_on_weights:
                 reliable[:, place] &= has_good_weights[:, quantity.weightings].all(1)
-                is_decisive[:, place] &= sample.weights.is_otherwise_sound[:, quantity.weightings].all(1)
+                survives_missing_mass[:, place] &= sample.weights.is_otherwise_sound[
+                    :, quantity.weightings
+                ].all(1)
     return EstimateTable(
         keys=[quantity.key for quantity in quantities],
         segments=sample.segments,
@@ -60,7 +62,7 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         weight_sets=[quantity.weightings for quantity in quantities],
         tuned=[quantity.tuned for quantity in quantities],
         shares={place: _shares(sample, place) for place in sample.blends},
-        lifts=None if growth is None else _lift_table(sample, growth, is_decisive),
+        lifts=None if growth is None else _lift_table(sample, growth, survives_missing_mass),
         is_trend=sample.request.is_trend,
         rests_on_weights=[quantity.rests_on_weights for quantity in quantities],
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..inference.arithmetic import Ends
 from ..inference.diagnostics import FEWEST_EFFECTIVE
 from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
-from ..inference.limits import Limits
+from ..inference.limits import Limits, Noise
 from ..inference.sample import Sample
 from ..inference.verdicts import growth_beyond_normal
 from ..results.notes import Note, in_column, note
@@ -21,8 +22,10 @@ from .calibrated.causes import why_wide
 from .calibrated.checks import fails
 from .calibrated.interval import Calibrated
 from .calibrated.planning import calibrations
+from .calibrated.quotients import has_unsure_denominator, with_unsure_baseline
 from .calibrated.recipe import Calibration
 from .calibrated.refits import refitted
+from .calibrated.room import Room
 
 OLD_SUMMARY = (
     "This is the betting interval, since a summary of format version 1 lacks the sums for the narrower "
@@ -39,6 +42,7 @@ NO_WEIGHTS = (
     "Pass propensity= to Log, or EstimatedPropensity(classifier)."
 )
 CONTRADICTED = "The interval from the weights alone, [{low:.3g}, {high:.3g}], contradicts the model."
+UNSURE_DENOMINATOR = "The ratio's denominator has gains and losses that nearly cancel, so it may be near 0."
 AT_FLOOR = "{count:,.0f} estimated propensities lie at their floor, so their weights are too small."
 
 
@@ -53,6 +57,7 @@ class _Column(NamedTuple):
     reasons: tuple[Note, ...] = ()
     allows_for_missing_mass: Flags | bool = False
     standard_error: Floats | float = np.nan
+    lasting: Room | None = None
 
 
 class Default(IntervalMethod):
@@ -61,11 +66,11 @@ class Default(IntervalMethod):
 
     @np.errstate(all="ignore")
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
-        recipes: list[Calibration] | None = sample.kept["calibrations"]
-        if recipes is None:
+        planned: list[Calibration] | None = sample.kept["calibrations"]
+        if planned is None:
             wide = Betting().limits(sample, wanted, rate)
             return wide._replace(caveats=[*note(OLD_SUMMARY, True), *wide.caveats])
-        columns = [_column(sample, place, recipe, rate) for place, recipe in enumerate(recipes)]
+        columns = [_column(sample, place, calibration, rate) for place, calibration in enumerate(planned)]
 
         def table(values: list[Any], dtype: type) -> Array:
             filled: Array = np.empty(wanted.shape, dtype)
@@ -80,24 +85,41 @@ class Default(IntervalMethod):
             caveats=_side_by_side([column.caveats for column in columns]),
             reasons=_side_by_side([column.reasons for column in columns]),
             allows_for_missing_mass=table([column.allows_for_missing_mass for column in columns], bool),
-            standard_error=table([column.standard_error for column in columns], float),
+        )
+        noise = Noise(
+            np.fmax(
+                sample.estimates.standard_error, table([column.standard_error for column in columns], float)
+            ),
+            table([column.lasting.below if column.lasting else 0 for column in columns], float),
+            table([column.lasting.above if column.lasting else 0 for column in columns], float),
         )
         applies = table([column.applies for column in columns], bool)
         if np.count_nonzero(wanted & ~applies):
             wide = Betting().limits(sample, wanted & ~applies, rate)
             limits = limits.where(applies, wide._replace(caveats=note(TOO_LITTLE, True)))
         return limits._replace(
-            caveats=[*limits.caveats, *_side_by_side([_assumptions(sample, recipe) for recipe in recipes])],
-            reasons=[*limits.reasons, *_side_by_side([_refutations(sample, recipe) for recipe in recipes])],
+            noise=noise,
+            caveats=[
+                *limits.caveats,
+                *_side_by_side([_assumptions(sample, calibration) for calibration in planned]),
+            ],
+            reasons=[
+                *limits.reasons,
+                *_side_by_side([_refutations(sample, calibration) for calibration in planned]),
+            ],
         )
 
     @np.errstate(all="ignore")
     def growth(self, sample: Sample, limits: Limits, rate: ErrorRate) -> Floats:
         """With more data, the interval nears the normal one."""
         value = sample.estimates.value
-        error = np.fmax(sample.estimates.standard_error, limits.standard_error)
+        assert limits.noise is not None
+        error = limits.noise.standard_error
+        lasting = np.where(value > 0, limits.noise.lasting_below, limits.noise.lasting_above)
         margin = np.where(value > 0, value - limits.low, limits.high - value)
-        if_calibrated = growth_beyond_normal(value, error, margin, rate)
+        if_calibrated = growth_beyond_normal(
+            np.maximum(abs(value) - lasting, 0), error, margin - lasting, rate
+        )
         effective = sample.weights.numbers.effective
         fewest = np.column_stack([effective[:, each.weightings].min(1) for each in sample.request.quantities])
         if_betting = np.maximum(
@@ -106,25 +128,27 @@ class Default(IntervalMethod):
         return np.where(limits.method == "calibrated", if_calibrated, if_betting)
 
 
-def _column(sample: Sample, place: int, recipe: Calibration, rate: ErrorRate) -> _Column:
+def _column(sample: Sample, place: int, calibration: Calibration, rate: ErrorRate) -> _Column:
     bias = sample.request.quantities[place].bias
-    if recipe.model_errors is not None:
-        ends, standard_error = refitted(sample, recipe, recipe.model_errors, rate)
-        reasons = _contradictions(Calibrated(sample, recipe, rate), ends) if recipe.forms else []
+    if calibration.model_errors is not None:
+        ends, standard_error = refitted(sample, calibration, calibration.model_errors, rate)
+        reasons = _contradictions(Calibrated(sample, calibration, rate), ends) if calibration.forms else []
         return _Column(ends, "calibrated", reasons=tuple(reasons), standard_error=standard_error)
-    if not recipe.forms:
+    if not calibration.forms:
         nothing = np.full(len(sample.moments.units), np.nan)
         return _Column(
             Ends(nothing, nothing), None, reasons=tuple(note(NO_WEIGHTS, True, bias=bias or "its model"))
         )
-    interval = Calibrated(sample, recipe, rate, sample.blends.get(place))
+    interval = Calibrated(sample, calibration, rate, sample.blends.get(place))
     return _Column(
-        interval.ends,
+        with_unsure_baseline(sample, place, calibration, interval.ends, rate),
         "calibrated",
         interval.applies,
         caveats=tuple(why_wide(interval, place, rate)),
+        reasons=tuple(note(UNSURE_DENOMINATOR, has_unsure_denominator(sample, calibration, rate)[:, None])),
         allows_for_missing_mass=interval.allows_for_missing_mass,
         standard_error=interval.standard_error,
+        lasting=interval.for_missing_mass,
     )
 
 
@@ -134,24 +158,28 @@ def _contradictions(weighted: Calibrated, modelled: Ends) -> list[Note]:
     return note(CONTRADICTED, is_apart[:, None], low=low[:, None], high=high[:, None])
 
 
-def _assumptions(sample: Sample, recipe: Calibration) -> list[Note]:
-    notes = note("It assumes {assumes}.", recipe.assumes is not None, assumes=recipe.assumes)
-    if recipe.at_floor is not None:
-        count = sample.moments.mean([recipe.at_floor]) * sample.moments.total_weight([recipe.at_floor])
+def _assumptions(sample: Sample, calibration: Calibration) -> list[Note]:
+    notes = note("It assumes {assumes}.", calibration.assumes is not None, assumes=calibration.assumes)
+    if calibration.at_floor is not None:
+        count = sample.moments.mean([calibration.at_floor]) * sample.moments.total_weight(
+            [calibration.at_floor]
+        )
         notes += note(AT_FLOOR, count > 0, count=count)
     return notes
 
 
-def _refutations(sample: Sample, recipe: Calibration) -> list[Note]:
+def _refutations(sample: Sample, calibration: Calibration) -> list[Note]:
     """The first check that fails, in each segment."""
     notes = []
     has_failed = np.zeros(len(sample.moments.units), bool)
-    for check in recipe.checks:
+    for check in calibration.checks:
         is_first = fails(sample, check) & ~has_failed
         notes += note("{failure}", is_first[:, None], failure=check.failure)
         has_failed |= is_first
     return notes
 
 
-def _side_by_side(columns: list[Any]) -> list[Note]:
+def _side_by_side(columns: Sequence[Sequence[Note]]) -> list[Note]:
+    """Each quantity's notes, whose flags are (segments, 1), as notes about the (segments, quantities)
+    table."""
     return [in_column(each, place, len(columns)) for place, notes in enumerate(columns) for each in notes]

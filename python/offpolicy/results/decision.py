@@ -15,6 +15,12 @@ from .estimate import Lift, shared_notes, worded
 SHIP = "ship"
 DO_NOT_SHIP = "do not ship"
 CANNOT_TELL = "cannot tell"
+#: A mean weight that falls short by more than this, for no known reason, may well mean wrong propensities.
+MOST_UNEXPLAINED = 0.01
+
+
+def can_gate(lift: Lift) -> bool:
+    return lift.reliable or (lift.is_decisive and lift.diagnostics.unexplained_shortfall <= MOST_UNEXPLAINED)
 
 
 def in_words(names: list[str]) -> str:
@@ -43,6 +49,8 @@ class Ruling(Tabular):
         """`"ship"`, `"do not ship"` or `"cannot tell"`."""
         goal = self.lifts[self.goal]
         guardrails = self._guardrails.values()
+        if not all(can_gate(lift) for lift in self.lifts.values() if lift.is_decisive):
+            return CANNOT_TELL
         if goal.verdict == "worse" or any(lift.is_beyond_margin for lift in guardrails):
             return DO_NOT_SHIP
         return (
@@ -69,7 +77,7 @@ class Ruling(Tabular):
                 if lift.is_beyond_margin
             ]
             return f"It {', and '.join(faults)}."
-        if doubtful := [lift for lift in self.lifts.values() if not lift.is_decisive]:
+        if doubtful := [lift for lift in self.lifts.values() if not can_gate(lift)]:
             return f"The estimate is unreliable. {doubtful[0].reasons[0]}"
         doubts = [] if goal.verdict == "better" else [f"whether {name} is better, at {goal.span}"]
         doubts += [

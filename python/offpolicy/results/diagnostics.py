@@ -48,6 +48,13 @@ class Diagnostics(Tabular):
     reasons: tuple[str, ...]
     caveats: tuple[str, ...]
     largest_weights: tuple[float, ...] = field(default=(), compare=False)
+    unlogged_mass: float = field(default=0.0, compare=False)
+
+    @property
+    def unexplained_shortfall(self) -> float:
+        """How far the mean weight surely lies below 1, beyond the mass on actions that are known to be
+        absent."""
+        return max(1 - self.unlogged_mass - self.mean_weight - 2 * self.mean_weight_error, 0.0)
 
     @property
     def reliable(self) -> bool:
@@ -163,5 +170,6 @@ class WeightTable:
             },
             reasons=sentences(self.reasons, segment, index),
             caveats=sentences(self.caveats, segment, index),
+            unlogged_mass=unlogged,
             largest_weights=tuple(weights.largest[segment, :units].tolist()),
         )

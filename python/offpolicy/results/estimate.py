@@ -14,6 +14,9 @@ from .diagnostics import Diagnostics
 from .digits import Digits, count
 
 MISSING = "(missing)"
+_TAKEN_FOR_MISSING = (
+    "The verdict holds whatever the missing mass earns, but not if the propensities are wrong."
+)
 _MOST_NOTES = 8
 _MOST_LABELS = 4
 
@@ -151,6 +154,10 @@ class Lift(Estimate):
     def is_decisive(self) -> bool:
         """Whether its interval may decide anything."""
         return self.reliable or self.survives_missing_mass or self.method in ("guaranteed", "anytime")
+
+    def notes(self) -> list[str]:
+        rests_on_trust = not self.reliable and self.survives_missing_mass and self.verdict != "cannot tell"
+        return [*super().notes(), *([_TAKEN_FOR_MISSING] if rests_on_trust else [])]
 
     @property
     def assured(self) -> float:

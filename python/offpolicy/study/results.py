@@ -17,13 +17,29 @@ from ..inference.error_rate import ErrorRate
 from ..tables import Tabular, draw
 from . import scores
 from .pictures import ErrorCdfs, ErrorDensities, ErrorsAgainst
-from .seeds import Trial
+from .seeds import Problem, Trial
 from .table import Table
 from .tasks import Task
 
 _QUALITY = ("model_rmse", "model_auc")
 #: The truth is too noisy to rank by once its variance is this share of the best mean squared error.
 _NOISY_TRUTH = 0.25
+#: The noise of a log is measured by this many shifts, of this many seeds.
+_SHIFTS = 100
+_MOST_SHIFTED_SEEDS = 1000
+
+
+def _squared(gaps: Floats) -> Floats:
+    """A failed seed's error is infinite."""
+    with np.errstate(over="ignore"):
+        return np.where(np.isfinite(gaps), gaps * gaps, np.inf)
+
+
+def _deviations(gaps: Floats) -> Floats:
+    """From each estimator's mean; 0 for a failed seed."""
+    is_finite = np.isfinite(gaps)
+    means = np.sum(gaps, 0, where=is_finite) / np.maximum(is_finite.sum(0), 1)
+    return np.where(is_finite, gaps - means, 0)
 
 
 @storage.stored
@@ -49,12 +65,17 @@ class Study(Tabular):
     failures: dict[tuple[int, int], str]
     root: int
     setup: str
+    #: For each task, `Problem.log_share`. Format version 1 did not keep it, so there it counts as 1.
+    log_shares: Floats
+    #: For each task, the first one that has the same log.
+    logs: Indices
 
     @classmethod
     def empty(
         cls,
         estimators: list[str],
         tasks: Sequence[Task],
+        problems: Sequence[Problem],
         seeds: Indices,
         chosen: Indices,
         root: int,
@@ -76,6 +97,10 @@ class Study(Tabular):
             {},
             root,
             setup,
+            np.array([problem.log_share for problem in problems]),
+            np.array(
+                [next(first for first, other in enumerate(tasks) if other.log is task.log) for task in tasks]
+            ),
         )
 
     def record_fixed(self, rows: Indices, columns: list[int], estimates: Floats, cause: str) -> None:
@@ -133,15 +158,15 @@ class Study(Tabular):
             fields[name] = {(row, column): entry for row, column, entry in saved.header[name]}
         for name in ("estimators", "task_names", "root", "setup"):
             fields[name] = saved.header[name]
-        return cls(**fields)
+        tasks = len(fields["truths"])
+        return cls(**fields, log_shares=np.ones(tasks), logs=np.zeros(tasks, np.intp))
 
     def _errors(self, truths: Floats | None = None) -> Floats:
         gaps = (
             self.estimates[self.done]
             - (self.truths if truths is None else truths)[self.tasks[self.done], None]
         )
-        with np.errstate(over="ignore"):
-            return np.where(np.isfinite(gaps), gaps * gaps, np.inf)
+        return _squared(gaps)
 
     def _named(self, values: Any) -> dict[str, Any]:
         return dict(zip(self.estimators, values, strict=True))
@@ -192,9 +217,9 @@ class Study(Tabular):
         return self._score("std")
 
     def summary(self, z_max: float | None = None, alpha: float = 0.7, confidence: float = 0.95) -> Table:
-        """Each score with its interval over seeds, its ratio to the best, and whether it ties with the best.
+        """Each score with its interval, its ratio to the best, and whether it ties with the best.
 
-        A tie is a paired difference within the noise of the seeds and of the true values.
+        A tie is a paired difference within the noise of the seeds, of the logs and of the true values.
         """
         errors, rows = self._errors(), [dict[str, Any](estimator=name) for name in self.estimators]
         for name in ("au_cdf", "cvar", "mean", "std"):
@@ -224,7 +249,26 @@ class Study(Tabular):
             for nudge in np.diag(self.truth_errors)
             if nudge.any()
         ]
-        return scores.standing(scorer(self._errors()), moved, z, more_is_better=name == "au_cdf")
+        return scores.standing(
+            scorer(self._errors()), moved, self._under_other_logs(scorer), z, more_is_better=name == "au_cdf"
+        )
+
+    def _under_other_logs(self, scorer: Callable[[Floats], Floats]) -> list[list[Floats]]:
+        """By log and by its task: (draws, estimators), the scores if that log's luck had been another.
+
+        A log is off from its population as a seed is from the log. So each draw shifts the task's estimates
+        by one seed's deviation, scaled to the log's size.
+        """
+        rows = np.flatnonzero(self.done)[:_MOST_SHIFTED_SEEDS]
+        tasks = self.tasks[rows]
+        gaps = self.estimates[rows] - self.truths[tasks, None]
+        by_log: dict[int, list[Floats]] = {}
+        for task in np.flatnonzero(self.log_shares * np.bincount(tasks, minlength=len(self.logs))).tolist():
+            is_its = tasks == task
+            deviations = _deviations(gaps[is_its])[:_SHIFTS] * math.sqrt(self.log_shares[task])
+            drawn = [scorer(_squared(gaps - is_its[:, None] * shift)).mean(0) for shift in deviations]
+            by_log.setdefault(int(self.logs[task]), []).append(np.array(drawn))
+        return list(by_log.values())
 
     @property
     def truth_noise(self) -> float:
@@ -235,7 +279,7 @@ class Study(Tabular):
     def can_rank(self) -> bool:
         """False if the true values are so noisy that the best estimator cannot be told from another."""
         mean = self._standing("mean")
-        hides_all = mean.tied.all() and not mean.tied_on_seeds.all()
+        hides_all = mean.tied.all() and not mean.tied_whatever_the_truths.all()
         return not (hides_all or (self.truth_noise > _NOISY_TRUTH * mean.value.min() and mean.tied.sum() > 1))
 
     def _truth_notes(self) -> list[str]:

@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Codes, Indices
+from .._types import Indices
 from ..errors import InputError, ReliabilityWarning, seed_from, whole_number
 from ..estimators import Estimator
 from ..estimators.base import named
 from ..evaluation import Estimators
-from ..log import Log, Propensity
+from ..log import Propensity
 from ..progress import progress_bar
 from ..storage import PathLike
+from .fresh import problem_of
 from .results import Study
-from .seeds import UNDEFINED, UNITS_AT_ONCE, Problem, Trial, run_seed
+from .seeds import UNDEFINED, UNITS_AT_ONCE, Problem, Resample, Trial, run_seed
 from .setup import Setup, columns_read
 from .spaces import Sampler, fits_models, uniform_sampler
 from .tasks import Task
@@ -69,13 +70,12 @@ def ieoe(
     sample_size = None if sample_size is None else whole_number("sample_size", sample_size, 1)
     earlier = Study.load(checkpoint) if checkpoint is not None and os.path.exists(checkpoint) else None
     root = earlier.root if earlier is not None and rng is None else seed_from(rng)
-    logs = [task.log if propensity is None else task.log.replaced(propensity=propensity) for task in tasks]
-    problems = [Problem(log, task.policy, sample_size, root) for log, task in zip(logs, tasks, strict=True)]
+    problems = [problem_of(task, propensity, sample_size, root) for task in tasks]
     chosen = (np.random.default_rng([root]).random(numbers.max() + 1)[numbers] * len(tasks)).astype(np.intp)
     spaces = list(by_name.values())
     setup = Setup(tasks, problems, by_name, sampler, sample_size, root)
     identity = "" if checkpoint is None else setup.identity(name)
-    study = Study.empty(list(by_name), tasks, numbers, chosen, root, identity)
+    study = Study.empty(list(by_name), tasks, problems, numbers, chosen, root, identity)
     if earlier is not None:
         if setup.is_version_1_of(earlier.setup):
             earlier.setup = identity
@@ -102,7 +102,7 @@ def ieoe(
     if (
         n_jobs is None
         and len(numbers) >= 20
-        and any(map(fits_models, [*spaces, *(log.propensity for log in logs)]))
+        and any(map(fits_models, [*spaces, *(problem.log.propensity for problem in problems)]))
     ):
         n_jobs = _core.get_threads()
     with _checkpointed(study, checkpoint) as save_if_due:
@@ -146,8 +146,7 @@ def _checkpointed(study: Study, path: PathLike | None) -> Iterator[Any]:
 
 def _run_job(
     parent: int,
-    policy: Any,
-    resamples: list[tuple[Log, Codes]],
+    resamples: list[Resample],
     spaces: list[Estimator],
     sampler: Sampler,
     seeds: list[list[int]],
@@ -156,13 +155,13 @@ def _run_job(
 
     if os.getpid() != parent and _core.get_threads() > 1:
         _core.set_threads(1)
-    if any(map(fits_models, [*spaces, resamples[0][0].propensity])):
+    if any(map(fits_models, [*spaces, resamples[0].log.propensity])):
         import sklearn.base  # noqa: F401  Its thread pools must be loaded before they can be limited.
     # One thread each, in any process: the sums in a model's fit then have one order.
     with threadpool_limits(1):
         return [
             run_seed(log, counts, policy, spaces, sampler, seed)
-            for (log, counts), seed in zip(resamples, seeds, strict=True)
+            for (log, policy, counts), seed in zip(resamples, seeds, strict=True)
         ]
 
 
@@ -188,7 +187,6 @@ def _in_parallel(
                 places.append((rows[span], columns))
                 yield delayed(_run_job)(
                     os.getpid(),
-                    problem.policy,
                     drawn[span],
                     varying,
                     sampler,

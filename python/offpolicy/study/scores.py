@@ -5,6 +5,7 @@ Each is a mean over seeds, or close to one, which gives its interval.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,26 +43,45 @@ class Standing(NamedTuple):
     low: Floats
     high: Floats
     relative: Floats
-    #: Within the noise of the seeds and the true values; and within that of the seeds alone.
+    #: Within the noise of the seeds, the logs and the true values; and within that of the first two.
     tied: Flags
-    tied_on_seeds: Flags
+    tied_whatever_the_truths: Flags
 
 
-def standing(terms: Floats, moved: list[Floats], z: float, more_is_better: bool) -> Standing:
-    """`terms` is (seeds, estimators). `moved` holds the scores with each truth `z` errors down and up."""
+@np.errstate(all="ignore")
+def standing(
+    terms: Floats, moved: list[Floats], by_log: list[list[Floats]], z: float, more_is_better: bool
+) -> Standing:
+    """`terms` is (seeds, estimators).
+
+    `moved` holds the scores with each truth `z` errors down and up, and `by_log` those under other logs.
+    """
     value = terms.mean(0)
     best = [int(value.argmax() if more_is_better else value.argmin())]
     is_best = value == value[best]
-    with np.errstate(all="ignore"):
-        margin = np.nan_to_num(z * terms.std(0) / np.sqrt(len(terms) - 1), nan=np.inf, posinf=np.inf)
-        gap, from_seeds = value - value[best], z * z * (terms - terms[:, best]).var(0) / (len(terms) - 1)
-        from_truths = sum(abs(scores - scores[:, best] - gap).max(0) ** 2 for scores in moved)
-        ties = (
-            is_best | (np.isfinite(value) & ~(gap * gap > noise))
-            for noise in (from_seeds + from_truths, from_seeds)
-        )
-        relative = np.where(is_best, 1, value / value[best])
-        return Standing(value, np.fmax(value - margin, 0), value + margin, relative, *ties)
+
+    def variance(of: Callable[[Floats], Floats]) -> Floats:
+        """Tasks on one log share its luck, so their deviations add."""
+        from_logs = sum(sum(of(scores).std(0) for scores in tasks) ** 2 for tasks in by_log)
+        return np.asarray(of(terms).var(0) / (len(terms) - 1) + from_logs)
+
+    margin = np.nan_to_num(z * np.sqrt(variance(lambda scores: scores)), nan=np.inf, posinf=np.inf)
+    gap = value - value[best]
+    from_samples = z * z * variance(lambda scores: scores - scores[:, best])
+    from_truths = sum(abs(scores - scores[:, best] - gap).max(0) ** 2 for scores in moved)
+
+    def is_within(noise: Floats) -> Flags:
+        return np.asarray(is_best | (np.isfinite(value) & ~(gap * gap > noise)))
+
+    relative = np.where(is_best, 1, value / value[best])
+    return Standing(
+        value,
+        np.fmax(value - margin, 0),
+        value + margin,
+        relative,
+        is_within(from_samples + from_truths),
+        is_within(from_samples),
+    )
 
 
 def explained_share(values: list[object], errors: Floats) -> float:

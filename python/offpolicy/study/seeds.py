@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,15 @@ class Trial:
     #: Hyperparameters, drawn or tuned, and the reward model's quality.
     details: dict[str, Any] = field(default_factory=dict)
     failure: str | None = None
+
+
+class Resample(NamedTuple):
+    """What one seed is run on."""
+
+    log: Log
+    policy: Any
+    #: How often each of the log's units is drawn.
+    counts: Codes
 
 
 def _scores(log: Log, policy: Any, rng: Any = None, counts: Codes | None = None) -> Scores:
@@ -79,6 +88,11 @@ class Problem:
         )
         self.fields = [*program.fields, *log.fields]
 
+    @property
+    def log_share(self) -> float:
+        """The variance that the log's own luck adds to an estimate, over that of one seed."""
+        return self.size / self.units
+
     def is_fixed(self, estimator: Estimator) -> bool:
         """Whether it is the same function of the same scores in every seed."""
         if self.is_streamed or any(
@@ -106,10 +120,12 @@ class Problem:
         replicates = s.reader.reduce(program.fields, resample, operator.add)
         return np.column_stack([replicates.values(formula, 0, self.size) for formula in formulas])
 
-    def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[tuple[Log, Codes]]:
-        """Each seed's log, and how often each of its units is drawn."""
+    def resamples(self, seeds: Sequence[int], fields: Sequence[Field]) -> list[Resample]:
         if not self.is_streamed:
-            return [(self.log, _core.draw_counts(self.units, self.size, self.root, seed)) for seed in seeds]
+            return [
+                Resample(self.log, self.policy, _core.draw_counts(self.units, self.size, self.root, seed))
+                for seed in seeds
+            ]
         source, root, shares = (
             self.log.source,
             self.root,
@@ -141,7 +157,13 @@ class Problem:
         for parts in zip(*Reader(self.log).reduce(fields, take, operator.add), strict=True):
             memory = MemorySource(source.assemble([piece for piece, _ in parts]), columns)
             memory.untyped = source.untyped
-            drawn.append((self.log.replaced(source=memory), np.concatenate([counts for _, counts in parts])))
+            drawn.append(
+                Resample(
+                    self.log.replaced(source=memory),
+                    self.policy,
+                    np.concatenate([counts for _, counts in parts]),
+                )
+            )
         return drawn
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
+
+import numpy as np
 
 from ..errors import InputError, number_in, suggestion
 from ..estimators import SNIPW
@@ -19,9 +21,13 @@ from ..sources import Field
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A log, a policy, and that policy's true value, whose standard error is `truth_error`."""
+    """A log, a policy, and that policy's true value, whose standard error is `truth_error`.
 
-    log: Log
+    `log` may be a function that draws a fresh one for each seed, from the NumPy generator that it is given.
+    If the policy is an array, which goes with one log, the function returns both, and `policy` is `None`.
+    """
+
+    log: Log | Callable[[np.random.Generator], Log | tuple[Log, Any]]
     policy: Any
     true_value: float
     _: KW_ONLY
@@ -29,9 +35,12 @@ class Task:
     truth_error: float = 0.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.log, Log):
-            raise InputError(f"A Task needs a Log, not {type(self.log).__name__}.")
-        self.log.single_reward("A Task")
+        if isinstance(self.log, Log):
+            self.log.single_reward("A Task")
+        elif not callable(self.log):
+            raise InputError(
+                f"A Task needs a Log or a function that draws one, not {type(self.log).__name__}."
+            )
         number_in("true_value", self.true_value, -math.inf, math.inf, "()")
         number_in("truth_error", self.truth_error, 0, math.inf, "[)")
 

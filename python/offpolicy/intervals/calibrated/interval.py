@@ -85,7 +85,7 @@ class Calibrated:
     def rooms(self) -> list[Room]:
         """For each of the target's rewards. A lift's two sides move together, so it needs no stretch."""
         combination = self.calibration.combination
-        targets = self.calibration.parts[: 2 if combination.is_ratio else 1]
+        targets = combination.of_target(self.calibration.parts)
         is_stretched = not combination.is_lift
         return [room_for(self.sample, part, part.residuals or part.returns, is_stretched) for part in targets]
 

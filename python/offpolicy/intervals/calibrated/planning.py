@@ -9,6 +9,7 @@ from ...engine.shape import Formula
 from ...estimators import Scores
 from ...inference.draft import Draft, Makeup, RewardValue
 from ...inference.ranges import UNBOUNDED
+from ...log import Reward
 from .checks import Checks
 from .recipe import Calibration, Component, Form, Scatter
 from .twins import Twin, structural_twin, unbiased_twin, unsmoothed_twin
@@ -71,7 +72,7 @@ def _calibration(draft: Draft, makeup: Makeup, checks: Checks) -> Calibration:
     distinct = dict.fromkeys(map(tuple, estimates))
     formulas = list(dict.fromkeys(plan.formula(combination.of(estimate)) for estimate in distinct))
     # A ratio's two parts have the same weights.
-    twins = [each.twin for each in versions[:: 2 if combination.is_ratio else 1]]
+    twins = [each.twin for each in combination.numerators(versions)]
     lever = plan.lever(_lever(parts[0].scores, twins))
     has_clusters = bool(draft.reader.log.structure.cluster)
     forms = [Form(formula, plan.heaviest(lever, formula) if has_clusters else None) for formula in formulas]
@@ -88,7 +89,16 @@ def _calibration(draft: Draft, makeup: Makeup, checks: Checks) -> Calibration:
         plan.skew(skew_from)
     for formula in filter(_is_short, formulas):
         plan.skew(formula)
-    return calibration._replace(forms=forms, skew_from=skew_from, lever=lever)
+    calibration = calibration._replace(forms=forms, skew_from=skew_from, lever=lever)
+    if combination.is_relative and not all(_keeps_its_sign(part.scores.metric) for part in parts):
+        absolute = makeup._replace(combination=combination._replace(is_relative=False))
+        return calibration._replace(absolute=_calibration(draft, absolute, checks))
+    return calibration
+
+
+def _keeps_its_sign(reward: Reward) -> bool:
+    least, greatest = reward.return_range or reward.step_range or UNBOUNDED
+    return least >= 0 or greatest <= 0
 
 
 def _is_short(formula: Formula) -> bool:

@@ -18,13 +18,14 @@ from ...storage import stored
 class Scatter(NamedTuple):
     """A value for each episode: its few extremes, and the term that is its weighted mean."""
 
+    #: Its place among the shape's `outliers`.
     outliers: int
     mean: int
 
 
 @stored
 class Component(NamedTuple):
-    """One reward under one policy."""
+    """What is kept for one part of a `Combination`: one reward under one policy."""
 
     value: Formula
     weighting: int
@@ -41,7 +42,7 @@ class Form(NamedTuple):
     """One estimate of the quantity. The interval is the hull of those around each."""
 
     formula: Formula
-    #: Of the clusters with the most lever, if the log has clusters.
+    #: Its place among the shape's `heaviest`, if the log has clusters.
     heavy_list: int | None
 
 
@@ -65,6 +66,7 @@ class Calibration(NamedTuple):
     forms: list[Form]
     #: For forms with too many terms to keep their own skew.
     skew_from: Formula | None
+    #: Its place among the shape's `levers`.
     lever: int | None
     checks: list[Check]
     assumes: str | None
@@ -72,3 +74,5 @@ class Calibration(NamedTuple):
     at_floor: int | None
     #: For each part, if the estimate rests on a model of the environment. The forms are then only its test.
     model_errors: list[ModelError | None] | None
+    #: For a relative lift whose baseline could lie near 0, the same for the plain difference.
+    absolute: Calibration | None = None

@@ -14,6 +14,7 @@ from ...inference.sample import Sample
 from .reach import Influence
 from .recipe import Component, Scatter
 
+_FIFTH = 4
 #: The error rate of the test for missing mass.
 _FALSELY_MISSING = 0.001
 
@@ -37,8 +38,8 @@ def seen_room(sample: Sample, scatter: Scatter, is_stretched: bool = False) -> R
     least = ranks.least[:, 0]
     greatest = ranks.greatest[:, 0]
     if is_stretched:
-        least = 2 * least - ranks.least[:, -1]
-        greatest = 2 * greatest - ranks.greatest[:, -1]
+        least = 2 * least - ranks.least[:, _FIFTH]
+        greatest = 2 * greatest - ranks.greatest[:, _FIFTH]
     return Room(centre - least, greatest - centre)
 
 
