@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,85 @@ def from_scope_rl(dataset: Mapping[str, Any], **options: Any) -> Log:
     given["episode"] = np.indices(rewards.shape)[0]
     given["horizon"] = rewards.shape[1]
     return Log(live_steps, reward=rewards, **given | options)
+
+
+_EPISODE_PARTS = ("observations", "actions", "rewards", "terminations", "truncations")
+
+
+def _part(episode: Any, name: str) -> Any:
+    return episode.get(name) if isinstance(episode, Mapping) else getattr(episode, name, None)
+
+
+def _by_column(name: str, values: Any) -> dict[str, Any]:
+    """A space of several parts, as a dictionary or a tuple, gives a column for each."""
+    if not isinstance(values, Mapping | tuple):
+        values = np.asarray(values)
+        return {name: values.reshape(len(values), -1) if values.ndim > 2 else values}
+    parts = values.items() if isinstance(values, Mapping) else enumerate(values)
+    return {
+        key: column for label, part in parts for key, column in _by_column(f"{name}_{label}", part).items()
+    }
+
+
+def _episode_columns(number: int, episode: Any, propensity: Any) -> dict[str, Any]:
+    given = {name: _part(episode, name) for name in _EPISODE_PARTS}
+    _require(given, _EPISODE_PARTS, f"Minari episode (number {number})")
+    steps = len(given["rewards"])
+    columns = {"reward": np.asarray(given["rewards"]), "terminated": np.asarray(given["terminations"])}
+    columns |= _by_column("action", given["actions"])
+    for name, values in _by_column("observation", given["observations"]).items():
+        if len(values) != steps + 1:
+            raise InputError(
+                f"Episode {number} has {steps} rewards, so it needs {steps + 1} observations, not {len(values)}."
+            )
+        columns |= {name: values[:-1], f"next_{name}": values[1:]}
+    if propensity is not None:
+        logged = _part(_part(episode, "infos"), propensity)
+        columns[propensity] = _part(episode, propensity) if logged is None else logged
+        if columns[propensity] is None:
+            raise InputError(f"Episode {number} has no {propensity!r}, neither in its infos nor beside them.")
+    for name, values in {**columns, "truncations": given["truncations"]}.items():
+        if len(values) != steps or not steps:
+            raise InputError(
+                f"Episode {number} has {steps} rewards and {len(values)} of {name!r}. "
+                "It needs one of each for every step, and at least one step."
+            )
+    if np.any(given["truncations"][:-1]):
+        raise InputError(
+            f"Episode {number} goes on after step {np.argmax(given['truncations'])}, which is truncated."
+        )
+    return columns | {"episode": np.full(steps, number)}
+
+
+def from_minari(episodes: Iterable[Any], **options: Any) -> Log:
+    """Episodes as Minari holds them: objects or mappings with `observations` (one more than there are steps),
+    `actions`, `rewards`, `terminations` and `truncations`. One that does not terminate was cut.
+
+    The log's columns are `observation`, `action`, `reward` and `episode`. A space with several parts gives
+    `observation_<key>` for each.
+
+    Args:
+        options: For `Log`. Pass the environment's time limit as `horizon` if nothing after it counts.
+            `propensity` or `density` may name an entry of each episode's `infos`.
+    """
+    named = options.get("propensity", options.get("density"))
+    named = named if isinstance(named, str) else None
+    parts = [_episode_columns(number, episode, named) for number, episode in enumerate(episodes)]
+    if not parts:
+        raise InputError("There are no episodes.")
+    for number, part in enumerate(parts):
+        if part.keys() != parts[0].keys():
+            raise InputError(
+                f"Episode {number} has the columns {list(part)}, but the first has {list(parts[0])}."
+            )
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    context = [name for name in columns if name.startswith("observation") and name != named]
+    given: dict[str, Any] = {
+        "action": [name for name in columns if name.startswith("action") and name != named],
+        "context": context,
+        "next_context": [f"next_{name}" for name in context],
+    }
+    return Log(columns, reward="reward", episode="episode", terminated="terminated", **given | options)
 
 
 def from_vw(path: Any, *, format: str | None = None, **options: Any) -> Log:

@@ -16,7 +16,9 @@ from ..sources import Batch, Field, open_source
 from ..sources.field import parts_of
 from ..sources.ids import Index, JointIndex, distinct, factorize, joint_ids
 from ..sources.source import plain_name
+from ..sources.values import describe
 from .base import SUM_TOLERANCE, Choices, Chooser, Policy
+from .dense import columns_of, dense_choices, unknown_action
 
 
 class _Join(NamedTuple):
@@ -74,6 +76,23 @@ class PolicyTable(Policy):
             next(iter(self._fields.values())),
             "must not repeat with the same keys",
         )
+
+    @classmethod
+    def from_array(cls, by_state: Any, state: str | None = None) -> PolicyTable:
+        """From an array of shape (states, actions), for states numbered from 0.
+
+        Its columns are the log's `actions`, or by default the actions 0…K−1.
+
+        Args:
+            state: The log's column of states; by default, its context.
+        """
+        try:
+            lines = np.asarray(by_state, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"by_state must be an array of numbers: {error}") from None
+        if lines.ndim != 2 or not lines.size:
+            raise InputError(f"by_state must have shape (states, actions), not {lines.shape}.")
+        return _ByState(lines, state)
 
     def __repr__(self) -> str:
         return f"PolicyTable({len(self.probabilities):,} rows by {', '.join(self.columns)})"
@@ -183,3 +202,64 @@ class PolicyTable(Policy):
             )
 
         return Chooser(Input(choices, groups.fields), int(entries.lengths.max()))
+
+
+class _ByState(PolicyTable):
+    """A table that is an array already, and so needs no join.
+
+    A line of zeros is allowed for a state that the log never acts in, such as a terminal one.
+    """
+
+    def __init__(self, lines: Floats, state: str | None) -> None:
+        is_distribution = (lines >= 0).all(1) & (abs(lines.sum(1) - 1) <= SUM_TOLERANCE)
+        if len(bad := np.flatnonzero(~is_distribution & (lines != 0).any(1))):
+            raise InputError(
+                f"Each line of by_state must hold probabilities that sum to 1, but state {bad[0]} has "
+                f"{describe(lines[bad[0]])}."
+            )
+        self.probabilities = lines.flatten()
+        self._is_defined = np.append(is_distribution, False)
+        self._shape = lines.shape
+        self._state = state
+
+    def __repr__(self) -> str:
+        return f"PolicyTable({self._shape[0]:,} states × {self._shape[1]:,} actions)"
+
+    def _states(self, log: Log) -> Input:
+        if self._state is None and len(log.context) != 1:
+            raise InputError("PolicyTable.from_array needs a context of one column, or state= to name one.")
+        if log.actions is not None and len(log.actions) != self._shape[1]:
+            raise InputError(f"by_state has {self._shape[1]} columns, but actions lists {len(log.actions)}.")
+        field = log.context[0] if self._state is None else Field(self._state, "the policy's state")
+        numbers = Index(np.arange(self._shape[0]))
+        problem = f"must number a line of the policy that sums to 1, from 0 to {len(numbers) - 1}"
+
+        def load(batch: Batch) -> Indices:
+            states = numbers.find(batch.keys(field, per_episode=True))
+            batch.require(self._is_defined[states], field, problem)
+            return states
+
+        return Input(load, [field])
+
+    def probability(self, log: Log) -> Expr:
+        states = self._states(log)
+        action = log.needs("action", "This PolicyTable")
+        columns = columns_of(log.actions, self._shape[1])
+        problem = unknown_action(log, "policy")
+
+        def load(batch: Batch) -> Floats:
+            places = columns.find(batch.keys(action))
+            batch.require(places >= 0, action, problem)
+            return self.probabilities.take(states.load(batch) * len(columns) + places)  # type: ignore[no-any-return]
+
+        return column(load, [action, *states.fields])
+
+    def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
+        states = self._states(log)
+        columns = columns_of(log.actions, self._shape[1])
+        lines = self.probabilities.reshape(self._shape)
+
+        def choices(batch: Batch) -> Choices:
+            return dense_choices(lines[states.load(batch)], columns, vocabulary)
+
+        return Chooser(Input(choices, states.fields), len(columns))

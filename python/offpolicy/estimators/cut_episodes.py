@@ -1,0 +1,43 @@
+"""The doubts that cut episodes raise."""
+
+from __future__ import annotations
+
+from ..dynamics.cuts import Cuts, cuts_of, may_be_cut
+from ..dynamics.outcomes import MOST_HIDDEN
+from ..reader import Reader
+from .fit import Doubt
+
+_CUT = (
+    "Some episodes stop before they end, so their returns are incomplete. If a time limit stopped them and "
+    "nothing after it counts, pass it as horizon= to Log. Otherwise use FQE or Rollouts, which go on from a cut."
+)
+_UNFINISHED = "The last episode has no row that is done, so its return is incomplete. Leave its rows out."
+_HIDDEN = (
+    "Many episodes are cut at uneven lengths, and the log does not say where they went: pass next_context=."
+)
+
+
+def _suspicion(cuts: Cuts) -> tuple[Doubt, ...]:
+    if not cuts.is_suspected:
+        return ()
+    sentence = (
+        f"Far more episodes have {cuts.longest:,} steps than just fewer, though the horizon is {cuts.horizon:,}, "
+        "so they seem to be cut. Pass terminated= to Log, or a horizon of that length if they really end there."
+    )
+    return (Doubt(sentence),)
+
+
+def doubts_of_logged_returns(reader: Reader) -> tuple[Doubt, ...]:
+    """For whatever cannot go on from a cut."""
+    if not may_be_cut(reader.log):
+        return ()
+    cuts = cuts_of(reader)
+    sentence = _CUT if reader.log.endings.is_certain else _UNFINISHED
+    return _suspicion(cuts) + ((Doubt(sentence, cuts.is_cut),) if cuts.is_cut.any() else ())
+
+
+def doubts_of_model(reader: Reader) -> tuple[Doubt, ...]:
+    """For a model of the environment."""
+    cuts = cuts_of(reader)
+    is_hidden = cuts.open_share > MOST_HIDDEN and not reader.log.endings.next_context
+    return _suspicion(cuts) + ((Doubt(_HIDDEN),) if is_hidden else ())

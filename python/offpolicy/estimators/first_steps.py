@@ -1,0 +1,47 @@
+"""Testing a model of the environment on the first steps, where the weights are still sharp."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..dynamics.cuts import cuts_of
+from ..dynamics.valuation import Valuation
+from .fit import Doubt
+from .scores import Scores
+
+_FEWEST_EFFECTIVE = 30
+_STANDARD_ERRORS = 4
+#: The weights may have missed this many of their effective units, each with an extreme reward.
+_MISSED_UNITS = 5
+_CONTRADICTED = (
+    "Over the first steps, where the weights are still sharp, they contradict the model. "
+    "It fits badly, or the context is no Markov state."
+)
+
+
+def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ...]:
+    """Compares the model's value of the first 1, 2, 4, … steps with the self-normalised weights' value."""
+    horizons = [2**power for power in range(9) if 2**power <= cuts_of(s.reader).complete_steps]
+    # This is 2⁻ᵗ at step t, counted from 1.
+    halving = s.running_product(0.5)
+    formulas = []
+    for horizon in horizons:
+        returns = s.discounted(s.reward * (halving >= 0.5**horizon))
+        weight = s.at(s.step_weight, horizon - 1, hold=True)
+        effective = s.units * s.mean(weight) / s.mean(weight, weight)
+        formulas += [s.mean(returns, weight), effective]
+    measured, errors = s.measure(formulas, with_errors=True)
+    weighted, effective_units = measured[:, 0::2], measured[:, 1::2]
+    extreme = s.largest(abs(s.reward))[:, None] + abs(weighted)
+
+    modelled = np.array([each.by_horizon.take(np.array(horizons) - 1, mode="clip") for each in valuations])
+    margins = np.array([2 * each.refits.std() + max(each.below, each.above) for each in valuations])
+    sizes = np.array([abs(each.by_horizon).max() for each in valuations])
+    with np.errstate(all="ignore"):
+        # The model's error over some steps is taken to be in proportion to their share of the value.
+        own_error = margins[:, None] * np.nan_to_num(abs(modelled) / sizes[:, None])
+        allowed = _STANDARD_ERRORS * errors[:, 0::2] + _MISSED_UNITS * extreme / effective_units + own_error
+    applies = ((abs(modelled - weighted) > allowed) & (effective_units >= _FEWEST_EFFECTIVE)).any(1)
+    return (Doubt(_CONTRADICTED, applies),) if applies.any() else ()
