@@ -28,19 +28,30 @@ MINUTES = 1440
 MIDNIGHT = datetime(2018, 1, 1)
 
 
-def patient():
-    """The simulator's own patient. Its equations read a namespace many times faster than a pandas series."""
+class PapersPatient(T1DPatient):
+    """The released simulator turns the last meal from grams into milligrams, where it empties the stomach.
+
+    The paper's returns are matched only without that conversion, so this undoes it.
+    """
+
+    @staticmethod
+    def model(time, state, action, parameters, stomach, last_meal):
+        return T1DPatient.model(time, state, action, parameters, stomach, last_meal / 1000)
+
+
+def patient(kind):
+    """The equations read a namespace many times faster than the packaged pandas series."""
     packaged = T1DPatient.withName("adolescent#003")
-    return T1DPatient(SimpleNamespace(**packaged._params), init_state=packaged.init_state)
+    return kind(SimpleNamespace(**packaged._params), init_state=packaged.init_state)
 
 
-def day_return(action, day):
+def day_return(action, day, kind):
     """The domain of Chandak et al. (2021): the action sets the two constants of a bolus calculator."""
     carbohydrate_ratio = 3 + 9 * (action // 4)
     correction_factor = 5 + 15 * (action % 4)
     sensor = CGMSensor.withName("Dexcom", seed=day)
     meals = RandomScenario(MIDNIGHT, seed=day)
-    environment = T1DSimEnv(patient(), sensor, InsulinPump.withName("Insulet"), meals)
+    environment = T1DSimEnv(patient(kind), sensor, InsulinPump.withName("Insulet"), meals)
     step = environment.reset()
     risks = []
     for _ in range(int(MINUTES / sensor.sample_time)):
@@ -60,9 +71,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", type=Path)
     parser.add_argument("--days", type=int, default=100)
+    parser.add_argument("--released", action="store_true", help="leave the simulator as it is released")
     options = parser.parse_args()
+    kind = T1DPatient if options.released else PapersPatient
     finished = len(options.table.read_text().splitlines()) if options.table.exists() else 0
     for day in range(finished, options.days):
-        line = ",".join(f"{day_return(action, day):.3f}" for action in range(ACTIONS))
+        line = ",".join(f"{day_return(action, day, kind):.3f}" for action in range(ACTIONS))
         with options.table.open("a") as table:
             print(line, file=table)

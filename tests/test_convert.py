@@ -1,5 +1,7 @@
 """Logs from other libraries."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import offpolicy as op
 import pytest
@@ -33,3 +35,41 @@ def test_an_episode_ends_with_its_done_step():
     result = op.evaluate(log, np.full((2, 4, 2), 0.5), [op.IPW(), op.DR(np.zeros((2, 4, 2)))])
     assert [estimate.value for estimate in result.estimates] == [3, 3]
     assert result.diagnostics.rows == 6
+
+
+def _episode(observations, rewards, terminates, **more):
+    is_last = np.arange(len(rewards)) == len(rewards) - 1
+    flags = {"terminations": is_last & terminates, "truncations": is_last & (not terminates)}
+    return (
+        {"observations": observations, "actions": np.zeros(len(rewards), int), "rewards": rewards}
+        | flags
+        | more
+    )
+
+
+@pytest.mark.parametrize(
+    "shaped", [np.array, lambda s: np.eye(3)[s], lambda s: {"room": s, "lit": np.ones(len(s))}]
+)
+def test_minari_episodes_go_on_from_a_truncation(shaped):
+    episodes = [
+        _episode(shaped([0, 1]), [1.0], False, infos={"p": [1.0]}),
+        SimpleNamespace(**_episode(shaped([1, 2]), [10.0], True, infos={"p": [1.0]})),
+    ]
+    log = op.convert.from_minari(iter(episodes), propensity="p")
+    result = op.evaluate(log, 1.0, [op.IPW(), op.FQE(op.Tabular())])
+    assert (result["IPW"].value, result["FQE"].value) == (5.5, 10.5)
+
+
+@pytest.mark.parametrize(
+    ("episodes", "message"),
+    [
+        ([], "no episodes"),
+        ([{"rewards": [1]}], "lacks observations"),
+        ([_episode([0], [1], True)], "needs 2 observations, not 1"),
+        ([_episode([0, 1], [1], True, actions=[0, 0])], "1 rewards and 2 of 'action'"),
+        ([_episode([0, 1, 2], [1, 1], True, truncations=[True, False])], "goes on after step 0"),
+    ],
+)
+def test_bad_minari_episodes(episodes, message):
+    with pytest.raises(op.InputError, match=message):
+        op.convert.from_minari(episodes)

@@ -119,4 +119,5 @@ class FittedQ:
             doubts += () if is_complete else (UNSETTLED,)
         to_new_actions = self._choices.mean(self._choices.is_new)[: data.batch.rows]
         unsupported = data.start_mean(data.returns(to_new_actions), copies)
-        return Valuation(np.array(by_horizon), unsupported=unsupported, doubts=doubts)
+        surprises = (target - q.predict(self._inputs)) * usable
+        return Valuation(np.array(by_horizon), unsupported=unsupported, surprises=surprises, doubts=doubts)

@@ -94,6 +94,7 @@ class Simulation:
         doubts: tuple[str, ...] = (_EXPLODES,) if exploded > MOST_LEFT else ()
         if data.cuts.horizon is None and weight * discount * len(live) > MOST_LEFT:
             doubts += (UNSETTLED,)
-        return Valuation(
-            np.cumsum(earned), unsupported=0.0 if self._parts.are_known else unsupported, doubts=doubts
-        )
+        if self._parts.are_known:
+            unsupported = 0.0
+        surprises = world.surprises(sum(earned))
+        return Valuation(np.cumsum(earned), unsupported=unsupported, surprises=surprises, doubts=doubts)

@@ -24,6 +24,14 @@ from .new_states import NewStates
 from .outcomes import Outcomes, row_masses
 from .valuation import MOST_UNSUPPORTED, SIGNIFICANT, UNSUPPORTED, Valuation
 
+#: Products of the latest weights are taken while their mean square stays below this.
+_WIDEST_WEIGHTS = 10
+_STANDARD_ERRORS = 4
+_MISFIT = (
+    "The model errs to one side on the steps that are most like the policy's, by more than its interval allows for. "
+    "Use a more flexible model."
+)
+
 
 @dataclass(frozen=True)
 class Transitions:
@@ -89,18 +97,43 @@ class Transitions:
         mean = self.start_mean(lacking, self.copies)
         return mean if mean > SIGNIFICANT * lacking.std() / np.sqrt(len(lacking)) else 0.0
 
+    def _recent_weights(self) -> Floats:
+        """For each row, the product of as many of its latest steps' weights as stay of use."""
+        if self.ratios is None:
+            return np.ones(self.batch.rows)
+        steps = self.layout.steps()
+        weights = self.ratios
+        for span in (1, 2, 4, 8, 16):
+            doubled = weights * np.where(steps >= span, np.roll(weights, span), 1)
+            if not (doubled**2).mean() <= _WIDEST_WEIGHTS * doubled.mean() ** 2:
+                break
+            weights = doubled
+        return weights
+
+    def _misfits(self, surprises: Floats, noise: float) -> bool:
+        """Under a right model the surprises have mean 0 with any weights. With these, it is near the bias."""
+        masses = self.masses[self.firsts]
+        by_episode = self.returns(self._recent_weights() * surprises)
+        bias = self.start_mean(by_episode, self.copies)
+        by_unit = np.bincount(self.layout.unit_of_episodes(), masses * (by_episode - bias)) / masses.sum()
+        return bool(abs(bias) > max(_STANDARD_ERRORS * np.sqrt(by_unit @ by_unit), noise))
+
     def valuation(self, run: Callable[[Indices], Valuation], refits: int) -> Valuation:
         """`run` fits the model to rows with these copies, and values the policy in it."""
         point = run(self.copies)
-        refitted = [run(self.resample(number)) for number in range(refits)]
+        refitted = [run(self.resample(number))._replace(surprises=None) for number in range(refits)]
+        refit_values = np.array([each.value for each in refitted])
         doubts = tuple(dict.fromkeys(doubt for each in (point, *refitted) for doubt in each.doubts))
         unsupported = min(max(point.unsupported, self.avoided_visits()), 1)
         if unsupported > MOST_UNSUPPORTED:
             doubts += (UNSUPPORTED,)
+        if refits and point.surprises is not None:
+            noise = max(refit_values.std(), 1e-9 * abs(point.value))
+            doubts += (_MISFIT,) if self._misfits(point.surprises, noise) else ()
         possible = np.append(self.returns(self.rewards), point.value)
         return Valuation(
             point.by_horizon,
-            np.array([each.value for each in refitted]),
+            refit_values,
             below=unsupported * (point.value - possible.min()),
             above=unsupported * (possible.max() - point.value),
             unsupported=unsupported,

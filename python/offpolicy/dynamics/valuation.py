@@ -40,6 +40,8 @@ class Valuation(NamedTuple):
     above: float = 0.0
     #: An episode's discounted visits to what nothing in the log speaks for.
     unsupported: float = 0.0
+    #: By row, how much more the step was worth than a learned model expects.
+    surprises: Floats | None = None
     doubts: tuple[str, ...] = ()
 
     @property

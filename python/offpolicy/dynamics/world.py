@@ -165,10 +165,22 @@ class World:
                 tree(min_samples_leaf=_LEAF) if part is None else part, inputs, target, copies, usable
             )
 
+        self._inputs = inputs
         outcomes = logged.outcomes
         self._reward = learned(parts.reward, DecisionTreeRegressor, data.rewards, np.ones(len(inputs), bool))
         has_ended = outcomes.has_ended.astype(np.float64)
         self._terminal = learned(parts.terminal, DecisionTreeClassifier, has_ended, ~outcomes.is_hidden)
+
+    def surprises(self, value: float) -> Floats:
+        """By logged row, the learned parts' error, where an ending loses about `value`."""
+        logged = self._logged
+        errors = np.zeros(len(self._inputs))
+        if self._reward is not None:
+            errors += logged.data.rewards - self._reward.predict(self._inputs)
+        if self._terminal is not None:
+            unexpected = logged.outcomes.has_ended - self._terminal.predict(self._inputs)
+            errors -= value * unexpected * ~logged.outcomes.is_hidden
+        return errors
 
     def step(self, states: Floats, actions: Indices, lots: Floats) -> Step:
         """`lots` are uniform numbers, which pick the noise."""

@@ -30,7 +30,8 @@ def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ..
     for horizon in horizons:
         returns = s.discounted(s.reward * (halving >= 0.5**horizon))
         weight = s.at(s.step_weight, horizon - 1, hold=True)
-        effective = s.units * s.mean(weight) / s.mean(weight, weight)
+        # Weights whose mean is far below 1 can look even, but have missed most of the policy's episodes.
+        effective = s.units * s.mean(weight) / s.mean(weight, weight) * s.mean(weight).minimum(1)
         formulas += [s.mean(returns, weight), effective]
     measured, errors = s.measure(formulas, with_errors=True)
     weighted, effective_units = measured[:, 0::2], measured[:, 1::2]
@@ -43,5 +44,6 @@ def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ..
         # The model's error over some steps is taken to be in proportion to their share of the value.
         own_error = margins[:, None] * np.nan_to_num(abs(modelled) / sizes[:, None])
         allowed = _STANDARD_ERRORS * errors[:, 0::2] + _MISSED_UNITS * extreme / effective_units + own_error
-    applies = ((abs(modelled - weighted) > allowed) & (effective_units >= _FEWEST_EFFECTIVE)).any(1)
+    is_sharp = np.logical_and.accumulate(effective_units >= _FEWEST_EFFECTIVE, axis=1)
+    applies = ((abs(modelled - weighted) > allowed) & is_sharp).any(1)
     return (Doubt(_CONTRADICTED, applies),) if applies.any() else ()

@@ -16,11 +16,12 @@ from ..intervals.bootstrap import require_resamples
 from ..log import Log
 from .band import Band
 from .cdf import StepCDF
+from .levels import steps_through
+from .trend import SLOTS, mean_trend
 from .weighted import WeightedEpisodes
 
 _KEYS = 512
 _HIGHEST_ORDER = 24
-_SLOTS = 4096
 _CHUNK = 1 << 15
 _CAVEAT = "The band assumes that the basis captures the drift."
 
@@ -44,9 +45,8 @@ def _basis(kind: str, times: Floats, order: int) -> Floats:
 
 def _chosen_order(basis: Callable[[Floats], Floats], times: Floats, responses: Iterable[Floats]) -> int:
     """The order that Akaike's criterion picks for some points of the CDF, and one more against bias."""
-    # Rounding the times keeps every slow trend, and bounds the size of the design.
-    slots = np.rint(times * _SLOTS).astype(np.intp)
-    design = basis(np.arange(_SLOTS + 1) / _SLOTS)
+    slots = np.rint(times * SLOTS).astype(np.intp)
+    design = basis(np.arange(SLOTS + 1) / SLOTS)
     gram = design.T * np.bincount(slots) @ design
     sums, squares = zip(*((np.bincount(slots, y), y @ y) for y in responses), strict=True)
     # The ridge keeps bunched times, which cannot tell high orders apart, from making it singular.
@@ -89,6 +89,53 @@ def _fit(
     return inverse @ sums, regressors, leverage
 
 
+class _Keyed(NamedTuple):
+    """Values, by the points at which their CDF is forecast."""
+
+    keys: Floats
+    #: Each episode's first key that is no less than its value.
+    places: Codes
+    #: The CDF of the whole log at each key.
+    average: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> _Keyed:
+        pooled = StepCDF(*_core.sort_pairs(values, weights))
+        keys = np.unique(pooled.quantile(np.linspace(0, 1, _KEYS)))
+        return cls(keys, _core.bins_of(np.nextafter(keys[:-1], np.inf), values), pooled.cdf(keys))
+
+
+class _Series(NamedTuple):
+    """The episodes, at times from 0 to 1."""
+
+    times: Floats
+    weights: Floats
+    #: The time to forecast.
+    target: float
+    basis: str
+
+    def _terms(self, order: int) -> Callable[[Floats], Floats]:
+        scale = self.target if self.basis == "cosine" else 1
+        return lambda times: _basis(self.basis, times / scale, order)
+
+    def order_for(self, keyed: _Keyed, most: int) -> int:
+        probes = np.linspace(0, len(keyed.keys) - 1, 9)[1:-1].astype(int)
+        responses = (self.weights * ((keyed.places <= probe) - keyed.average[probe]) for probe in probes)
+        return _chosen_order(self._terms(most), self.times, responses)
+
+    def predict(self, keyed: _Keyed, order: int, resamples: int, seed: int) -> tuple[Floats, Floats]:
+        """The CDF at the keys, and its largest change in each resample."""
+        within_limit("Episodes × order", len(self.times) * (order + 2), 2**28, "Use a sample of the log.")
+        terms = self._terms(order)
+        future = terms(np.array([self.target]))[0]
+        coefficients, regressors, leverage = _fit(
+            terms, self.times, self.weights, keyed.places, keyed.average, future
+        )
+        slopes = np.ascontiguousarray(np.column_stack([coefficients.T, keyed.average]))
+        regression = Regression(self.weights, keyed.places, leverage, regressors, slopes)
+        return future @ coefficients, _core.drift_deviations(regression, resamples, seed)
+
+
 def forecast(
     log: Log,
     policy: Any,
@@ -103,6 +150,7 @@ def forecast(
     """Forecasts the CDF of a later episode, with an approximate wild-bootstrap band.
 
     At each return v it regresses w·1{G ≤ v} on the log's `time` (by default, the episodes' order).
+    Where that needs fewer terms once a trend in the mean is taken out, it forecasts the two apart.
 
     Args:
         ahead: How far past the last episode, in mean gaps between episodes.
@@ -125,33 +173,36 @@ def forecast(
     order = None if order is None else whole_number("order", order, 0, min(count - 2, 200))
     times = (times - times.min()) / np.ptp(times)
     target = 1 + number_in("ahead", ahead, 0, np.inf, "[)") / (count - 1)
-    scale = target if basis == "cosine" else 1
+    series = _Series(times, weights, target, basis)
+    seed = seed_from(rng)
 
-    pooled = StepCDF(*_core.sort_pairs(returns, weights))
-    keys = np.unique(pooled.quantile(np.linspace(0, 1, _KEYS)))
-    places, average = _core.bins_of(np.nextafter(keys[:-1], np.inf), returns), pooled.cdf(keys)
+    keyed = _Keyed.of(returns, weights)
+    centre = spread = 0.0
     if order is None:
-        probes = np.linspace(0, len(keys) - 1, 9)[1:-1].astype(int)
-        responses = (weights * ((places <= probe) - average[probe]) for probe in probes)
-        order = _chosen_order(lambda at: _basis(basis, at / scale, most), times, responses)
-    within_limit("Episodes × order", count * (order + 2), 2**28, "Use a sample of the log.")
-    future = _basis(basis, np.array([target / scale]), order)[0]
-    coefficients, regressors, leverage = _fit(
-        lambda at: _basis(basis, at / scale, order), times, weights, places, average, future
-    )
-    predicted = future @ coefficients
-    slopes = np.ascontiguousarray(np.column_stack([coefficients.T, average]))
-    regression = Regression(weights, places, leverage, regressors, slopes)
-    margin = float(
-        np.quantile(_core.drift_deviations(regression, resamples, seed_from(rng)), rate.confidence)
-    )
+        order = series.order_for(keyed, most)
+        if basis == "polynomial" and order > 1:
+            # A drifting location makes F(v) nearly a step in time, which polynomials fit badly.
+            # The mean is smoother, so it needs no higher an order.
+            trend = mean_trend(times, returns, weights, target, order)
+            detrended = _Keyed.of(trend.residuals, weights)
+            if (lower_order := series.order_for(detrended, most)) < order:
+                keyed = detrended
+                order = lower_order
+                # The trend's interval and the residuals' band share the error rate.
+                rate = rate.split(among=2)
+                centre = trend.forecast
+                spread = rate.normal_errors * trend.standard_error
+    predicted, deviations = series.predict(keyed, order, resamples, seed)
+    margin = float(np.quantile(deviations, rate.confidence))
     low, high = weighted.grounds.setting.range
 
     def steps(values: Floats, levels: Floats) -> StepCDF:
-        masses = np.diff(np.clip(levels, 0, 1), prepend=0, append=1)
-        return StepCDF(values[masses > 0], masses[masses > 0], 1.0)
+        return steps_through(values.clip(low, high), levels)
 
-    rising, falling = np.maximum.accumulate(predicted), np.minimum.accumulate(predicted[::-1])[::-1]
-    worst, best = steps(np.append(low, keys), falling + margin), steps(np.append(keys, high), rising - margin)
+    keys = keyed.keys + centre
+    rising = np.maximum.accumulate(predicted)
+    falling = np.minimum.accumulate(predicted[::-1])[::-1]
+    worst = steps(np.append(low, keys - spread), falling + margin)
+    best = steps(np.append(keys + spread, high), rising - margin)
     estimate = steps(keys, ((rising + falling) / 2)[:-1])
     return Band(worst, best, estimate, "approximate", confidence, weighted.diagnostics, caveats=(_CAVEAT,))
