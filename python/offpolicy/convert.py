@@ -111,7 +111,8 @@ def _episode_columns(number: int, episode: Any, propensity: Any) -> dict[str, An
     for name, values in _by_column("observation", given["observations"]).items():
         if len(values) != steps + 1:
             raise InputError(
-                f"Episode {number} has {steps} rewards, so it needs {steps + 1} observations, not {len(values)}."
+                f"Episode {number} has {steps} rewards, "
+                f"so it needs {steps + 1} observations, not {len(values)}."
             )
         columns |= {name: values[:-1], f"next_{name}": values[1:]}
     if propensity is not None:

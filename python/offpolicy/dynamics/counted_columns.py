@@ -21,9 +21,9 @@ from ..reader import Reader
 from ..sources import Batch
 from .count_model import CountModel
 from .counted_value import Followed, checked_policy, segment_models
-from .counts import Counts, count_moves, in_order, require_pairs
+from .counts import Counts, count_moves, require_pairs
 from .cuts import cuts_of
-from .outcomes import row_masses
+from .places import in_order, row_masses
 from .policy_table import PolicySums, policy_sums
 from .states import FEWER_STATES, states_of
 
@@ -75,7 +75,8 @@ class _ActionValues:
 
         def mixes(line: Floats) -> Floats:
             pooled = np.full(model.states, line @ masses / masses.sum())
-            return np.divide(model.by_state(line * masses), state_masses, out=pooled, where=state_masses > 0)
+            np.divide(model.by_state(line * masses), state_masses, out=pooled, where=state_masses > 0)
+            return pooled
 
         columns = np.tile(len(model.pairs) + np.arange(model.states)[:, None], actions + 1)
         columns[np.divmod(model.pairs, actions)] = np.arange(len(model.pairs))
@@ -133,7 +134,7 @@ def counted_predictions(reader: Reader, policy: Policy, reward: Expr, fold_count
 
 
 def counted_state_weights(reader: Reader, probability: Expr) -> Expr:
-    """At each step, the policy's probability of the row's state over the logger's, both in the count model."""
+    """At each step, the policy's probability of the row's state over the logger's, in the count model."""
     structure = reader.log.structure
     states = states_of(reader)
     longest = cuts_of(reader).longest
@@ -154,6 +155,6 @@ def counted_state_weights(reader: Reader, probability: Expr) -> Expr:
 
     def load(batch: Batch) -> Floats:
         segment = 0 if segments is None else segments(batch)[0]
-        return weights[segment, _steps(structure, batch), states.of(batch)]
+        return np.asarray(weights[segment, _steps(structure, batch), states.of(batch)])
 
     return column(load, [*states.fields, *structure.fields, *(segments.fields if segments else ())])

@@ -61,7 +61,7 @@ def counted_values(reader: Reader, reward: Expr, policy: Followed | None, refits
 
 def _valuation(model: CountModel, policy: PolicySums | None, has_horizon: bool, refits: int) -> Valuation:
     course = _core.count_course(model, DRAINED)
-    doubts = (UNSETTLED,) if not has_horizon and course.left > MOST_LEFT else ()
+    doubts: tuple[str, ...] = (UNSETTLED,) if not has_horizon and course.left > MOST_LEFT else ()
     refitted = _core.count_refits(model, model.resampled)[:refits]
     valuation = Valuation(np.cumsum(course.rewards), refitted, doubts=doubts)
     if policy is None or not refits:

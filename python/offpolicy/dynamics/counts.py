@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._types import Array, Codes, Floats, Indices
+from .._types import Codes, Floats, Indices
 from ..engine.expr import Expr, Input
 from ..engine.layout import Layout
-from ..engine.plan import checker, values
+from ..engine.plan import checker
 from ..errors import within_limit
 from ..reader import Reader
 from ..sources import Batch
 from ..sources.ids import factorize
-from .cuts import cuts_of, segment_of_episodes
-from .outcomes import Outcomes, row_masses
+from .cuts import cuts_of
+from .outcomes import Outcomes
+from .places import by_place, in_order, row_masses, segment_of_episodes
 from .states import FEWER_STATES, MOST_PAIRS, States, states_of
 
 #: The core resamples in blocks of this many.
@@ -151,11 +152,6 @@ def require_pairs(states: States, groups: int) -> None:
     within_limit("Segments or folds × states × actions", groups * states.pair_count, MOST_PAIRS, FEWER_STATES)
 
 
-def in_order(by_row: Array, layout: Layout) -> Array:
-    """From stored order to the layout's."""
-    return by_row if layout.order is None else by_row[layout.stored()]
-
-
 def count_moves(
     reader: Reader, reward: Expr, blocks: int = 0, folds: Input | None = None, levels: Levels | None = None
 ) -> Counts:
@@ -183,7 +179,7 @@ def count_moves(
         outcome[outcomes.has_ended] = keys.ended
         outcome[outcomes.is_hidden] = keys.hidden
 
-        rewards = values(reward, batch, layout)
+        rewards = by_place(reward, batch, layout)
         move = pairs * keys.per_pair + outcome * keys.levels + level.of(rewards)
         if groups.any():
             move += np.repeat(groups * keys.per_group, lengths)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Flags, Floats, Indices
+from .._types import Flags, Floats
 from ..engine.layout import Layout
-from ..engine.plan import checker, values
+from ..engine.plan import checker
 from ..log import Log
 from ..reader import Reader
 from ..sources import Batch
+from .places import by_place, last_places, segment_of_episodes
 
 #: A cut costs nothing once the discount has fallen below this.
 _NEGLIGIBLE_DISCOUNT = 1e-4
@@ -58,22 +59,11 @@ class Cuts(NamedTuple):
         return self.is_suspected or bool(self.is_cut.any())
 
 
-def last_places(layout: Layout) -> Indices:
-    """The place of each episode's last row."""
-    return np.cumsum(layout.lengths) - 1
-
-
 def open_episodes(log: Log, batch: Batch, layout: Layout) -> Flags:
     """Which episodes are known not to have ended at their last row."""
     if log.endings.flags is None:
         return np.zeros(layout.episode_count, bool)
-    return np.asarray(values(log.endings.flags, batch, layout)[last_places(layout)] == 0)
-
-
-def segment_of_episodes(layout: Layout) -> Indices:
-    if layout.segments is None:
-        return np.zeros(layout.episode_count, np.intp)
-    return layout.segments[0].astype(np.intp)[layout.unit_of_episodes()]
+    return np.asarray(by_place(log.endings.flags, batch, layout)[last_places(layout)] == 0)
 
 
 def _census(reader: Reader) -> _Census:

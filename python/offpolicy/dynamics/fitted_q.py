@@ -88,7 +88,9 @@ class FittedQ:
         if len(outcomes.continued):
             self._following[outcomes.continued] = batch.rows + np.arange(len(outcomes.continued))
             beyond = _Choices.of(features, chooser, data.after(outcomes.continued), first=batch.rows)
-            self._choices = _Choices(*map(np.concatenate, zip(self._choices, beyond, strict=True)))
+            self._choices = _Choices._make(
+                np.concatenate(both) for both in zip(self._choices, beyond, strict=True)
+            )
 
     def run(self, copies: Indices) -> Valuation:
         data = self._data
@@ -99,7 +101,7 @@ class FittedQ:
         reach = np.abs(data.rewards).max() * np.cumsum(discount ** np.arange(steps))
         values = earlier = np.zeros(self._choices.states.max() + 1)
         by_horizon = []
-        doubts = self._doubts
+        doubts: tuple[str, ...] = self._doubts
         for step in range(steps):
             target = data.rewards + discount * values[self._following] * self._goes_on
             # With one step to go, what followed does not matter.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Flags, Floats, Indices
+from .._types import Flags, Indices
 from ..engine.layout import Layout
-from ..engine.plan import values
 from ..log import Log
 from ..sources import Batch
-from .cuts import Cuts, last_places, open_episodes
+from .cuts import Cuts, open_episodes
+from .places import last_places
 
 #: A model overstates how often episodes end by about the share of rows that are cut with no next context.
 MOST_HIDDEN = 0.01
@@ -40,10 +40,3 @@ class Outcomes(NamedTuple):
         is_hidden = np.zeros(layout.rows, bool)
         is_hidden[lasts] = hides
         return cls(has_ended, is_hidden, lasts[has_next])
-
-
-def row_masses(log: Log, batch: Batch, layout: Layout) -> Floats:
-    """Each place's sample weight."""
-    if log.sample_weight is None:
-        return np.ones(layout.rows)
-    return np.repeat(values(log.sample_weight, batch, layout), layout.lengths)

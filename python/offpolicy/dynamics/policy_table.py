@@ -9,13 +9,12 @@ import numpy as np
 from .._types import Floats
 from ..engine.expr import Expr
 from ..engine.layout import Layout
-from ..engine.plan import checker, values
+from ..engine.plan import checker
 from ..errors import InputError
 from ..reader import Reader
 from ..sources import Batch
-from .counts import in_order, require_pairs
-from .cuts import segment_of_episodes
-from .outcomes import row_masses
+from .counts import require_pairs
+from .places import by_place, in_order, row_masses, segment_of_episodes
 from .states import states_of
 
 _TOLERANCE = 1e-4
@@ -76,10 +75,10 @@ def policy_sums(reader: Reader, probability: Expr, ratio: Expr | None = None) ->
         def total(terms: Floats | None) -> Floats:
             return np.bincount(cells, terms, shape[0] * states.pair_count).astype(np.float64).reshape(shape)
 
-        chances = values(probability, batch, layout)
+        chances = by_place(probability, batch, layout)
         excess = np.zeros(layout.rows)
         if ratio is not None:
-            excess = (values(ratio, batch, layout) - 1) * row_masses(log, batch, layout)
+            excess = (by_place(ratio, batch, layout) - 1) * row_masses(log, batch, layout)
         return PolicySums(total(None), total(chances), total(chances**2), total(excess), total(excess**2))
 
     return reader.reduce([*states.fields, *checks.fields], add_up, PolicySums.merged)

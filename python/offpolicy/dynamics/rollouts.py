@@ -29,7 +29,7 @@ class Simulation:
         self._chooser = policy.chooser(data.log, logged.vocabulary)
         if (foreign := foreign_input(self._chooser, data.log.context)) is not None:
             raise InputError(
-                f"Rollouts asks the policy about new states, but it reads the {foreign}, which is not context. "
+                f"Rollouts asks the policy about new states, but it reads {foreign}, which is no context. "
                 "Use ClassifierPolicy, or FunctionPolicy with columns= naming only the context."
             )
         low, high = logged.states.min(0), logged.states.max(0)
@@ -59,7 +59,7 @@ class Simulation:
         data = self._logged.data
         cumulative = np.cumsum((data.masses * copies)[data.firsts])
         points = (np.arange(self._episodes) + rng.random()) / self._episodes * cumulative[-1]
-        return self._logged.states[data.firsts[np.searchsorted(cumulative, points, side="right")]]
+        return self._logged.states.take(data.firsts[np.searchsorted(cumulative, points, side="right")], 0)
 
     def run(self, copies: Indices) -> Valuation:
         data = self._logged.data

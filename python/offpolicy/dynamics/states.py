@@ -15,7 +15,8 @@ from ..reader import Reader
 from ..sources import Batch, Field
 from ..sources.field import ActionField
 from ..sources.ids import Index, JointIndex, concatenate, distinct, factorize
-from .cuts import last_places, open_episodes
+from .cuts import open_episodes
+from .places import last_places
 
 MOST_PAIRS = 2**24
 FEWER_STATES = "Tabular() needs a context with few values: bin it, or use a regressor."

@@ -42,7 +42,7 @@ def _mean_action_values(model: CountModel, occupancy: Floats, by_steps_to_go: Fl
         later = by_steps_to_go[: model.horizon - step][::-1][: len(lines)]
         total += np.einsum("tp,tp->p", lines, later)
     visits = occupancy.sum(0)[model.state_of_pairs]
-    return np.divide(total, visits, out=by_steps_to_go[-1].copy(), where=visits > 0)
+    return np.asarray(np.divide(total, visits, out=by_steps_to_go[-1].copy(), where=visits > 0))
 
 
 def _outcome_range(model: CountModel, of_states: Floats) -> Range:
@@ -92,7 +92,7 @@ def allowance(model: CountModel, course: _core.Course, policy: PolicySums) -> Al
     borrowed = min(by_chance, _MOST_BORROWED * float(rare_visits.sum()))
     unsupported = unseen_visits - borrowed + float(pooled_visits)
 
-    # As in the default interval for weights: half of one more row, with a typical lever and an extreme outcome.
+    # As in the weights' default interval: half of one more row, with a typical lever and an extreme outcome.
     levers = visits[state] * shares / rows
     lever = float(rows @ levers**3 / (rows @ levers**2))
     extreme = min(unsupported + lever / (1 + lever) / 2, 1)

@@ -12,7 +12,6 @@ from .. import _core
 from .._types import Array, Flags, Floats, Indices
 from ..engine.expr import Expr
 from ..engine.layout import Layout
-from ..engine.plan import values
 from ..errors import InputError
 from ..log import Log
 from ..models import learners
@@ -21,15 +20,16 @@ from ..reader import Reader
 from ..sources import Batch, Field
 from .cuts import Cuts, cuts_of
 from .new_states import NewStates
-from .outcomes import Outcomes, row_masses
+from .outcomes import Outcomes
+from .places import by_place, row_masses
 from .valuation import MOST_UNSUPPORTED, SIGNIFICANT, UNSUPPORTED, Valuation
 
 #: Products of the latest weights are taken while their mean square stays below this.
 _WIDEST_WEIGHTS = 10
 _STANDARD_ERRORS = 4
 _MISFIT = (
-    "The model errs to one side on the steps that are most like the policy's, by more than its interval allows for. "
-    "Use a more flexible model."
+    "The model errs to one side on the steps that are most like the policy's, "
+    "by more than its interval allows for. Use a more flexible model."
 )
 
 
@@ -174,8 +174,8 @@ def by_segment(
             cuts=cuts_of(reader),
             batch=batch,
             layout=layout,
-            rewards=values(reward, batch, layout),
-            ratios=None if ratio is None else values(ratio, batch, layout),
+            rewards=by_place(reward, batch, layout),
+            ratios=None if ratio is None else by_place(ratio, batch, layout),
             masses=row_masses(log, batch, layout),
             copies=np.ones(len(rows), np.intp) if copies is None else copies,
             seed=training.seed,

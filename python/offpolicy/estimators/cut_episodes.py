@@ -9,7 +9,8 @@ from .fit import Doubt
 
 _CUT = (
     "Some episodes stop before they end, so their returns are incomplete. If a time limit stopped them and "
-    "nothing after it counts, pass it as horizon= to Log. Otherwise use FQE or Rollouts, which go on from a cut."
+    "nothing after it counts, pass it as horizon= to Log. "
+    "Otherwise use FQE or Rollouts, which go on from a cut."
 )
 _UNFINISHED = "The last episode has no row that is done, so its return is incomplete. Leave its rows out."
 _HIDDEN = (
@@ -21,8 +22,9 @@ def _suspicion(cuts: Cuts) -> tuple[Doubt, ...]:
     if not cuts.is_suspected:
         return ()
     sentence = (
-        f"Far more episodes have {cuts.longest:,} steps than just fewer, though the horizon is {cuts.horizon:,}, "
-        "so they seem to be cut. Pass terminated= to Log, or a horizon of that length if they really end there."
+        f"Far more episodes have {cuts.longest:,} steps than just fewer, "
+        f"though the horizon is {cuts.horizon:,}, so they seem to be cut. "
+        "Pass terminated= to Log, or a horizon of that length if they really end there."
     )
     return (Doubt(sentence),)
 

@@ -1,4 +1,4 @@
-"""Estimators that rest on a model of the environment. They stay sharp on long episodes, and go on from cuts."""
+"""Estimators that rest on a model of the environment, for long episodes and cut ones."""
 
 from __future__ import annotations
 
