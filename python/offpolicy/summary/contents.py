@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._types import Floats
+from ..identity.summaries import Part
 from ..inference.ranges import ReturnRange
 from ..inference.request import Request
 from ..inference.sample import Sample
+from ..inference.unlogged import Unlogged
 from ..intervals.bootstrap import Resampled
+from ..intervals.calibrated.recipe import Calibration
 from ..storage import stored
 
 
@@ -19,8 +22,8 @@ class Contents(NamedTuple):
     setup: dict[str, Any]
     request: Request
     segments: list[Any] | None
-    #: A digest of each part that went in, so that none is added twice.
-    parts: list[str]
+    #: Each part that went in, so that none is added twice.
+    parts: list[Part]
     skipped_rows: int
     #: Whether a unit could have rows in another part, and whether the caller has said that none does.
     is_grouped: bool
@@ -32,7 +35,19 @@ class Contents(NamedTuple):
     #: The histogram of returns, if one is kept.
     edges: Floats | None
     histogram: _core.Histogram | None
+    #: `None` if any part is of format version 1.
+    calibrations: list[Calibration] | None
+    unlogged: Unlogged | None
 
     def sample(self) -> Sample:
-        kept = {"sketch": self.sketch, "bootstrap": self.resampled}
-        return Sample(self.request, self.segments, self.moments, self.skipped_rows, None, kept, self.ranges)
+        kept = {"sketch": self.sketch, "bootstrap": self.resampled, "calibrations": self.calibrations}
+        return Sample(
+            self.request,
+            self.segments,
+            self.moments,
+            self.skipped_rows,
+            None,
+            kept,
+            self.unlogged,
+            self.ranges,
+        )

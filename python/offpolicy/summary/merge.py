@@ -9,6 +9,10 @@ import numpy as np
 from .. import _core
 from .._types import Array, Indices
 from ..errors import InputError
+from ..estimators.fit import Doubt
+from ..identity.summaries import alike_labels, common_setup, require_distinct
+from ..inference.request import Request
+from ..inference.unlogged import Unlogged
 from ..intervals.betting import bets_of
 from ..intervals.bootstrap import Resampled, add_power_sums
 from .contents import Contents
@@ -18,7 +22,13 @@ Sums = TypeVar("Sums", _core.Moments, _core.Replicates)
 
 
 def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
-    _refuse_mismatch(first, second, disjoint)
+    setup = common_setup(first.setup, second.setup)
+    require_distinct(first.parts, second.parts)
+    _refuse_shared_units(first, second, disjoint)
+    if first.segments and second.segments:
+        ours, theirs = alike_labels(first.segments, second.segments)
+        first = first._replace(segments=ours)
+        second = second._replace(segments=theirs)
     first, second = on_common_sums(first, second)
     try:
         labels = sorted({*(first.segments or []), *(second.segments or [])})
@@ -31,6 +41,7 @@ def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
     if first.histogram is not None and second.histogram is not None:
         histogram = first.histogram + second.histogram
     return first._replace(
+        setup=setup,
         parts=first.parts + second.parts,
         skipped_rows=first.skipped_rows + second.skipped_rows,
         is_disjoint=first.is_disjoint and second.is_disjoint,
@@ -39,18 +50,32 @@ def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
         sketch=_merged_sketch(first, second),
         resampled=_merged_resamples(first, second),
         histogram=histogram,
+        request=_with_all_doubts(first.request, second.request),
+        unlogged=_merged_unlogged(first, second),
     )
 
 
-def _refuse_mismatch(first: Contents, second: Contents, disjoint: bool) -> None:
-    for name, ours in first.setup.items():
-        # Format version 1 described less.
-        if ours != second.setup.get(name, ours):
-            raise InputError(
-                f"These summaries have different set-ups. Their {name}: {ours} and {second.setup[name]}."
-            )
-    if set(first.parts) & set(second.parts):
-        raise InputError("The same rows are in both summaries, and would count twice.")
+def _with_all_doubts(first: Request, second: Request) -> Request:
+    """A doubt about any segment of a part is one about the whole."""
+    quantities = []
+    for ours, theirs in zip(first.quantities, second.quantities, strict=True):
+        sentences = [doubt.sentence for doubt in ours.doubts + theirs.doubts if np.any(doubt.applies)]
+        quantities.append(ours._replace(doubts=tuple(map(Doubt, dict.fromkeys(sentences)))))
+    return first._replace(quantities=quantities)
+
+
+def _merged_unlogged(first: Contents, second: Contents) -> Unlogged | None:
+    """Rows whose logger never took an action say nothing of it, whatever other rows say."""
+    lacking = [(part.unlogged, part.moments.units) for part in (first, second) if part.unlogged is not None]
+    if not lacking:
+        return None
+    units = first.moments.units + second.moments.units
+    mass = sum(unlogged.mass * (theirs / units)[:, None] for unlogged, theirs in lacking)
+    examples = zip(*(unlogged.examples for unlogged, _ in lacking), strict=True)
+    return Unlogged(np.asarray(mass), [max(named) for named in examples])
+
+
+def _refuse_shared_units(first: Contents, second: Contents, disjoint: bool) -> None:
     if first.is_grouped and not (disjoint or (first.is_disjoint and second.is_disjoint)):
         raise InputError(
             "An episode or cluster may have rows in both summaries, as users recur across days, "
@@ -85,6 +110,7 @@ def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
         moments=spread_all(contents.moments),
         sketch=_core.Sketch(entries),
         resampled=resampled,
+        unlogged=contents.unlogged and contents.unlogged._replace(mass=spread(contents.unlogged.mass)),
     )
 
 
