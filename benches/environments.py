@@ -154,6 +154,11 @@ def taxi() -> Problem:
     return _around_the_optimum(_toy_text(name), 0.5, 100, 0.99)
 
 
+def common_actions(policy: Any) -> Any:
+    """Those with a probability of 0.05 or more, or else the likeliest."""
+    return policy >= np.minimum(policy.max(1, keepdims=True), 0.05)
+
+
 @cache
 def sepsis() -> Problem:
     """The target follows the clinicians half the time, and else takes the best of their common actions."""
@@ -165,8 +170,9 @@ def sepsis() -> Problem:
     is_final = clinicians.sum(1) == 0
     table = Table(chances, following, rewards, is_final[following], arrays["d_0"])
     clinicians[is_final] = 1 / clinicians.shape[1]
-    is_common = clinicians >= np.minimum(clinicians.max(1, keepdims=True), 0.05)
-    return Problem(table, clinicians, (clinicians + table.best_actions(1.0, is_common)) / 2, 5000, 500)
+    return Problem(
+        table, clinicians, (clinicians + table.best_actions(1.0, common_actions(clinicians))) / 2, 5000, 500
+    )
 
 
 CART_COLUMNS = ["x", "speed", "angle", "spin"]

@@ -5,6 +5,7 @@ import offpolicy as op
 import polars as pl
 import pytest
 from markov import LOGGER, POLICY, TARGET, counted_value, estimate, fit_of, log_of, play, true_value
+from offpolicy.cli import main
 
 FQE = op.FQE(op.Tabular())
 
@@ -104,7 +105,7 @@ def test_a_true_lift_of_0_gets_no_verdict(rng):
     policies = {"same": op.PolicyTable.from_array(LOGGER), "better": POLICY}
     verdicts = []
     for _ in range(40):
-        lifts = op.compare(log_of(play(300, 10, rng), horizon=100), policies, FQE, rng=rng)
+        lifts = op.compare(log_of(play(3000, 10, rng), horizon=100), policies, FQE, rng=rng)
         verdicts.append((lifts["same"].low <= 0 <= lifts["same"].high, lifts["better"].verdict == "better"))
     assert np.sum(verdicts, 0).min() >= 37
 
@@ -158,6 +159,26 @@ def test_refusals(rng):
         op.InputError, match=r"next_context column 'next' must have a value, but is NaN in row \d+"
     ):
         op.evaluate(log_of(columns), POLICY, FQE)
+
+
+@pytest.mark.parametrize("interval", ["normal", "bootstrap"])
+def test_other_intervals_leave_the_models_error_out(interval, rng):
+    found = estimate(log_of(play(300, 20, rng), horizon=20), POLICY, FQE, interval=interval)
+    assert "Only the default interval" in " ".join(found.reasons)
+
+
+def test_the_command(rng, tmp_path, capsys):
+    columns = play(2000, 8, rng)
+    frame = pl.DataFrame(columns).with_columns(
+        target=TARGET[columns["s"], columns["a"]], done=pl.col("ended") | (pl.col("t") == 7)
+    )
+    frame.write_csv(tmp_path / "log.csv")
+    flags = (
+        "--reward r --propensity p --action a --context s --done done --terminated ended --next-context next"
+    )
+    flags += " --horizon 20 --policy target --estimator FQE --model tabular --format json --strict"
+    assert main(["evaluate", str(tmp_path / "log.csv"), *flags.split()]) == 0
+    assert f"{counted_value(columns, 20):.10f}"[:8] in capsys.readouterr().out
 
 
 def test_a_study_resamples_it(rng):

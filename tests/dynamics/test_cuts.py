@@ -22,6 +22,13 @@ def test_whatever_sums_logged_rewards_is_unreliable_on_cuts(rng):
     assert not op.summarize(cut, SAME).evaluate()["SNIPW"].reliable
 
 
+def test_cuts_void_a_guarantee(rng):
+    cut = log_of(play(2000, 3, rng), horizon=5, reward_range=(-0.2, 1))
+    lift = op.compare(cut, {"new": POLICY}, interval="guaranteed")["new"]
+    assert lift.low > 0 and (lift.method, lift.verdict) == ("approximate", "cannot tell")
+    assert not op.summarize(cut, POLICY).distribution().diagnostics.reliable
+
+
 def test_the_horizon_is_no_cut(rng):
     columns = play(2000, 10, rng)
     assert estimate(log_of(columns, horizon=10), SAME, op.SNIPW()).reliable

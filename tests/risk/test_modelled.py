@@ -38,10 +38,10 @@ def test_bounds_and_band_cover_on_cut_episodes(rng):
     covered = np.zeros(2)
     for _ in range(15):
         found = op.distribution(
-            log_of(play(500, 10, rng, noise=0.5), horizon=30), POLICY, model=TABULAR, rng=rng
+            log_of(play(2000, 10, rng, noise=0.5), horizon=30), POLICY, model=TABULAR, rng=rng
         )
         bounds = found.bounds(statistics)
-        assert bounds.reliable and bounds[op.Mean()].high - bounds[op.Mean()].low < 0.6 * truth.mean()
+        assert bounds.reliable and bounds[op.Mean()].high - bounds[op.Mean()].low < 0.5 * truth.mean()
         holds = all(each.low <= truth.statistic(statistic) <= each.high for statistic, each in bounds.items())
         covered += holds, band_covers(found.band(), truth)
     assert covered.min() >= 13

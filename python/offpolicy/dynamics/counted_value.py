@@ -64,7 +64,7 @@ def _valuation(model: CountModel, policy: PolicySums | None, has_horizon: bool, 
     doubts: tuple[str, ...] = (UNSETTLED,) if not has_horizon and course.left > MOST_LEFT else ()
     refitted = _core.count_refits(model, model.resampled)[:refits]
     valuation = Valuation(np.cumsum(course.rewards), refitted, doubts=doubts)
-    if policy is None or not refits:
+    if policy is None:
         return valuation
     below, above, unsupported = allowance(model, course, policy)
     if unsupported > MOST_UNSUPPORTED:

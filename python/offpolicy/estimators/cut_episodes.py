@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..dynamics.cuts import Cuts, cuts_of, may_be_cut
 from ..dynamics.outcomes import MOST_HIDDEN
 from ..reader import Reader
-from .fit import Doubt
+from .fit import Doubt, Fit
 
 _CUT = (
     "Some episodes stop before they end, so their returns are incomplete. If a time limit stopped them and "
@@ -29,13 +29,14 @@ def _suspicion(cuts: Cuts) -> tuple[Doubt, ...]:
     return (Doubt(sentence),)
 
 
-def doubts_of_logged_returns(reader: Reader) -> tuple[Doubt, ...]:
-    """For whatever cannot go on from a cut."""
-    if not may_be_cut(reader.log):
-        return ()
-    cuts = cuts_of(reader)
-    sentence = _CUT if reader.log.endings.is_certain else _UNFINISHED
-    return _suspicion(cuts) + ((Doubt(sentence, cuts.is_cut),) if cuts.is_cut.any() else ())
+def with_cut_doubts(fit: Fit, reader: Reader) -> Fit:
+    """Incomplete returns make an estimate unreliable."""
+    if fit.continues_from_cuts or not may_be_cut(reader.log) or not (cuts := cuts_of(reader)).affects_weights:
+        return fit
+    doubts = _suspicion(cuts)
+    if cuts.is_cut.any():
+        doubts += (Doubt(_CUT if reader.log.endings.is_certain else _UNFINISHED, cuts.is_cut),)
+    return fit._replace(doubts=(*fit.doubts, *doubts))
 
 
 def doubts_of_model(reader: Reader) -> tuple[Doubt, ...]:

@@ -20,12 +20,14 @@ from ..dynamics.valuation import Valuation
 from ..dynamics.world import Parts
 from ..engine.expr import Expr
 from ..errors import InputError, whole_number
+from ..log import Log
 from ..models import Model
 from ..models.features import Features
 from ..models.specs import TRAINING_ROWS
+from ..policies import Policy
 from ..policies.weights import LOGGER
 from .base import Fitting
-from .cut_episodes import doubts_of_logged_returns, doubts_of_model
+from .cut_episodes import doubts_of_model
 from .first_steps import contradiction
 from .fit import Doubt, Fit, ModelError, WeightedReturn
 from .scores import Scores
@@ -52,38 +54,57 @@ def _refits(s: Scores, asked: int) -> int:
     return asked if s.reader.counts is None else 0
 
 
-def _fit(s: Scores, valuations: Sequence[Valuation], doubts: tuple[Doubt, ...]) -> Fit:
+def _doubts(valuations: Sequence[Valuation]) -> tuple[Doubt, ...]:
+    sentences = dict.fromkeys(sentence for each in valuations for sentence in each.doubts)
+    return tuple(
+        Doubt(sentence, np.array([sentence in each.doubts for each in valuations])) for sentence in sentences
+    )
+
+
+def support_doubts(s: Scores) -> tuple[Doubt, ...]:
+    """Those that a count model raises, for an estimator that takes its weights from one."""
+    return _doubts(counted_values(s.reader, s.reward, followed(s), refits=0))
+
+
+def _weighted_return(s: Scores, value: Expr) -> WeightedReturn:
+    if s.target.has_weights and not cuts_of(s.reader).affects_weights:
+        return s.weighted_return
+    # No weights estimate this value. The logged returns, moved to centre on it, still show their spread.
+    logged, _ = s.measure([s.mean(s.returns)])
+    return WeightedReturn(s.first(1.0), value + s.returns - s.per_segment(logged), is_exact=False)
+
+
+def _fit(s: Scores, valuations: Sequence[Valuation]) -> Fit:
     s.reader.measurements += 1
-    for sentence in dict.fromkeys(sentence for each in valuations for sentence in each.doubts):
-        doubts += (Doubt(sentence, np.array([sentence in each.doubts for each in valuations])),)
     value = s.first(s.per_segment(np.array([each.value for each in valuations])))
-    # On a log with cuts, the weights estimate something else, and so are no check on the model.
-    has_weights = s.log.propensity is not None or s.target.policy is LOGGER
-    if has_weights and not cuts_of(s.reader).affects_weights:
-        weighted_return = s.weighted_return
-    else:
-        weighted_return = WeightedReturn(s.first(1.0), value, is_exact=False)
     error = ModelError(
         refits=np.array([each.refits for each in valuations]),
         below=np.array([each.below for each in valuations]),
         above=np.array([each.above for each in valuations]),
     )
+    doubts = doubts_of_model(s.reader) + _doubts(valuations)
     if not error.refits.size:
         doubts += (Doubt(_NO_REFITS),)
+    elif s.target.policy is not LOGGER and _true_ratio(s) is not None:
+        doubts += contradiction(s, valuations)
     return Fit(
         s.mean(value),
-        weighted_return,
+        _weighted_return(s, value),
         bias="the model of the environment",
-        uses_weights=False,
         needs_whole_log=True,
         assumes=MARKOV,
         doubts=doubts,
         model_error=error if error.refits.size else None,
+        continues_from_cuts=True,
     )
 
 
 class Environmental(Fitting):
-    """It also values the logger, on the same resamples, so that a lift over it is paired."""
+    """An estimator that rests on a model of the environment."""
+
+    def as_logger(self, log: Log) -> Policy:
+        """It values the logger on the same resamples, so that a lift over it is paired."""
+        return LOGGER
 
     @abstractmethod
     def _runner(self, s: Scores, data: Transitions) -> Callable[[Indices], Valuation]:
@@ -96,14 +117,9 @@ class Environmental(Fitting):
         inputs = [] if is_logger else [policy.probability(s.log)]
         segments = by_segment(s.reader, s.reward, ratio, inputs, Features.fields(s.log), max_rows)
         if is_logger:
-            return _fit(
-                s, [data.logged_value(refits) for data in segments], doubts_of_logged_returns(s.reader)
-            )
-        valuations = [data.valuation(self._runner(s, data), refits) for data in segments]
-        doubts = doubts_of_model(s.reader)
-        if ratio is not None and refits:
-            doubts += contradiction(s, valuations)
-        return _fit(s, valuations, doubts)
+            logged = [data.logged_value(refits) for data in segments]
+            return _fit(s, logged)._replace(continues_from_cuts=False)
+        return _fit(s, [data.valuation(self._runner(s, data), refits) for data in segments])
 
 
 @dataclass(frozen=True)
@@ -125,7 +141,7 @@ class FQE(Environmental):
         usual = REFITS if is_counted else _LEARNED_REFITS
         refits = _refits(s, usual if self.refits is None else self.refits)
         if is_counted:
-            return _fit(s, counted_values(s.reader, s.reward, followed(s), refits), doubts_of_model(s.reader))
+            return _fit(s, counted_values(s.reader, s.reward, followed(s), refits))
         return self._learned(s, refits, self._learner.max_rows)
 
     @property

@@ -233,6 +233,9 @@ class _ByState(PolicyTable):
         self._is_defined = np.append(is_distribution, False)
         self._shape = lines.shape
         self._state = state
+        self.unlisted = "error"
+        states, actions = np.divmod(np.arange(lines.size), lines.shape[1])
+        self.columns = {"action": actions, f"state in {state or 'the context'}": states}
 
     def __repr__(self) -> str:
         return f"PolicyTable({self._shape[0]:,} states × {self._shape[1]:,} actions)"

@@ -18,8 +18,7 @@ from ..evaluation import draft_values
 from ..inference.error_rate import ErrorRate
 from ..inference.sample import read_sample
 from ..inference.verdicts import ZERO_WIDTH, estimate_table
-from ..intervals import method_named
-from ..intervals.base import RESAMPLES
+from ..intervals.default import Default
 from ..log import Log
 from ..storage import PathLike
 from ..tables import draw
@@ -51,8 +50,8 @@ class ModelDistribution(HasStatistics):
         draft = draft_values(log, policy, FQE(model), rng=rng)
         s = draft.scores(None, log.single_reward("A distribution"))
         # The model is as reliable for a distribution as its checks find it for the mean.
-        sample = read_sample(draft)
-        limits = method_named("auto", RESAMPLES).limits(sample, np.ones((1, 1), bool), ErrorRate.of(0.95))
+        sample = read_sample(draft, Default().prepare(draft))
+        limits = Default().limits(sample, np.ones((1, 1), bool), ErrorRate.of(0.95))
         mean = estimate_table(sample, limits, None).estimate(0, 0)
         self.diagnostics = replace(mean.diagnostics, reasons=mean.reasons, caveats=_CAVEATS)
 
