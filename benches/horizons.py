@@ -192,8 +192,8 @@ def cart() -> None:
     _cart(estimators, SEEDS)
 
 
-def cart_intervals(seeds: int = SEEDS) -> None:
-    _cart({"Rollouts": Rollouts(LinearRegression())}, seeds)
+def cart_intervals() -> None:
+    _cart({"Rollouts": Rollouts(LinearRegression())}, 16)
 
 
 def cart_wrong_models() -> None:
@@ -204,60 +204,83 @@ def cart_wrong_models() -> None:
     _cart(wrong, 20)
 
 
-def scipy_fqe(problem: environments.Problem, columns: dict[str, Any], rng: np.random.Generator) -> Any:
-    """The value and the refits' deviation, by sparse backward induction that stops once it settles."""
-    states, actions = problem.target.shape
-    pairs = columns["state"] * actions + columns["action"]
+def _shares(problem: environments.Problem, columns: dict[str, Any], weights: Any) -> tuple[Any, Any, Any]:
+    """Each row's pair and its share of that pair, and how often the policy takes each pair."""
+    pairs = columns["state"] * problem.target.shape[1] + columns["action"]
+    rows = np.bincount(pairs, weights, problem.target.size).reshape(problem.target.shape)
+    seen = problem.target * (rows > 0)
+    taken = seen + (1 - seen.sum(1, keepdims=True)) * rows / np.maximum(rows.sum(1, keepdims=True), 1)
+    return pairs, weights / np.maximum(rows, 1).ravel()[pairs], taken
+
+
+def _moves(columns: dict[str, Any], origins: Any, chances: Any, shape: tuple[int, int]) -> tuple[Any, Any]:
+    """The mean reward and the sparse matrix of next states, by origin."""
     goes_on = ~columns["ended"]
-    is_first = columns["step"] == 0
+    moves = sparse.csr_array((chances[goes_on], (origins[goes_on], columns["next_state"][goes_on])), shape)
+    return np.bincount(origins, chances * columns["reward"], shape[0]), moves
 
-    def value(weights: Any) -> float:
-        rows = np.bincount(pairs, weights, states * actions).reshape(states, actions)
-        seen = problem.target * (rows > 0)
-        shares = seen + (1 - seen.sum(1, keepdims=True)) * rows / np.maximum(rows.sum(1, keepdims=True), 1)
-        chances = weights * (shares / np.maximum(rows, 1)).ravel()[pairs]
-        rewards = np.bincount(columns["state"], chances * columns["reward"], states)
-        ends = (columns["state"][goes_on], columns["next_state"][goes_on])
-        moves = sparse.csr_array((problem.discount * chances[goes_on], ends), shape=(states, states))
-        values = np.zeros(states)
-        for step in range(problem.horizon):
-            before, values = values, rewards + moves @ values
-            if step % 10 == 9 and abs(values - before).max() <= 1e-6 * abs(values).max():
-                break
-        return np.average(values[columns["state"][is_first]], weights=weights[is_first])
 
-    draws = rng.poisson(size=(REFITS, problem.episodes)).astype(float)
-    return value(np.ones(len(pairs))), np.std([value(counts[columns["episode"]]) for counts in draws], ddof=1)
+def plain_values(problem: environments.Problem, columns: dict[str, Any], weights: Any) -> Any:
+    """Runs the whole horizon backwards over Q."""
+    pairs, chances, taken = _shares(problem, columns, weights)
+    rewards, moves = _moves(columns, pairs, chances, (taken.size, len(taken)))
+    values = np.zeros(len(taken))
+    for _ in range(problem.horizon):
+        q = rewards + problem.discount * (moves @ values)
+        values = np.einsum("sa,sa->s", taken, q.reshape(taken.shape))
+    return values
+
+
+def tuned_values(problem: environments.Problem, columns: dict[str, Any], weights: Any) -> Any:
+    """With the core's two savings: it folds the policy into the matrix, and stops once the values settle."""
+    pairs, chances, taken = _shares(problem, columns, weights)
+    rewards, moves = _moves(columns, columns["state"], chances * taken.ravel()[pairs], (len(taken),) * 2)
+    moves *= problem.discount
+    values = np.zeros(len(taken))
+    for step in range(problem.horizon):
+        before, values = values, rewards + moves @ values
+        if step % 10 == 9 and abs(values - before).max() <= 1e-6 * abs(values).max():
+            break
+    return values
+
+
+def scipy_fqe(solve: Any, problem: environments.Problem, columns: dict[str, Any]) -> float:
+    """The value, after as many refits as ours. It checks nothing, and makes no allowance for support."""
+    draws = np.random.default_rng(0).poisson(size=(1 + REFITS, problem.episodes)).astype(float)
+    draws[0] = 1
+    starts = columns["state"][columns["step"] == 0]
+    fits = [
+        np.average(solve(problem, columns, each[columns["episode"]])[starts], weights=each) for each in draws
+    ]
+    return fits[0]
+
+
+def _our_fqe(problem: environments.Problem, columns: dict[str, Any]) -> float:
+    return op.evaluate(problem.log(columns), problem.policy, FQE, rng=0)["FQE"].value
 
 
 def speed() -> None:
-    """CPU time, with the two sides taking turns."""
+    """CPU time, with the sides taking turns."""
     rows = []
     for name in list(PROBLEMS)[:5]:
         problem = _problem(name)
-        rng = np.random.default_rng(0)
-        columns = problem.columns(rng)
-
-        def ours(problem: environments.Problem = problem, columns: Any = columns) -> Any:
-            return op.evaluate(problem.log(columns), problem.policy, FQE, rng=0)["FQE"].value
-
-        sides = [ours, partial(scipy_fqe, problem, columns, rng)]
-        np.testing.assert_allclose(sides[0](), sides[1]()[0], rtol=2e-3)
-        seconds = np.empty((15, 2))
+        columns = problem.columns(np.random.default_rng(0))
+        sides = [_our_fqe, partial(scipy_fqe, plain_values), partial(scipy_fqe, tuned_values)]
+        seconds, answers = np.empty((2, 9, len(sides)))
         for turn, side in np.ndindex(seconds.shape):
             start = time.process_time()
-            sides[side]()
+            answers[turn, side] = sides[side](problem, columns)
             seconds[turn, side] = time.process_time() - start
-        mine, theirs = seconds.min(0)
-        rows.append(
-            {
-                "Problem": name,
-                "Rows": f"{len(columns['step']):,}",
-                "FQE": readable(mine),
-                "SciPy": readable(theirs),
-                "Ratio": f"{theirs / mine:.1f}x",
-            }
-        )
+        np.testing.assert_allclose(answers, answers[0, 0], rtol=2e-3)
+        ours, *theirs = seconds.min(0)
+        plain, tuned = (f"{readable(each)} ({each / ours:.1f}x)" for each in theirs)
+        cells = {
+            "Rows": f"{len(columns['step']):,}",
+            "FQE": readable(ours),
+            "SciPy": plain,
+            "SciPy, tuned": tuned,
+        }
+        rows.append({"Problem": name, **cells})
     print_table(rows)
 
 

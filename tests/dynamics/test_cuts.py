@@ -23,7 +23,7 @@ def test_whatever_sums_logged_rewards_is_unreliable_on_cuts(rng):
 
 
 def test_cuts_void_a_guarantee(rng):
-    cut = log_of(play(2000, 3, rng), horizon=5, reward_range=(-0.2, 1))
+    cut = log_of(play(40_000, 3, rng), horizon=5, reward_range=(-0.2, 1))
     lift = op.compare(cut, {"new": POLICY}, interval="guaranteed")["new"]
     assert lift.low > 0 and (lift.method, lift.verdict) == ("approximate", "cannot tell")
     assert not op.summarize(cut, POLICY).distribution().diagnostics.reliable
