@@ -167,6 +167,10 @@ def test_other_intervals_leave_the_models_error_out(interval, rng):
     assert "Only the default interval" in " ".join(found.reasons)
 
 
+def test_a_few_episodes_are_too_few_to_resample(rng):
+    assert "too few" in " ".join(estimate(log_of(play(10, 20, rng), horizon=20), POLICY, FQE).reasons)
+
+
 def test_the_command(rng, tmp_path, capsys):
     columns = play(2000, 8, rng)
     frame = pl.DataFrame(columns).with_columns(

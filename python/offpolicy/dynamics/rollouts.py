@@ -59,7 +59,7 @@ class Simulation:
         data = self._logged.data
         cumulative = np.cumsum((data.masses * copies)[data.firsts])
         points = (np.arange(self._episodes) + rng.random()) / self._episodes * cumulative[-1]
-        return self._logged.states.take(data.firsts[np.searchsorted(cumulative, points, side="right")], 0)
+        return np.asarray(self._logged.states[data.firsts[np.searchsorted(cumulative, points, side="right")]])
 
     def run(self, copies: Indices) -> Valuation:
         data = self._logged.data

@@ -26,16 +26,20 @@ def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ..
     horizons = [2**power for power in range(9) if 2**power <= cuts_of(s.reader).complete_steps]
     # This is 2⁻ᵗ at step t, counted from 1.
     halving = s.running_product(0.5)
-    formulas = []
+    plan = s.reader.plan()
+    value_terms = []
+    weight_terms = []
     for horizon in horizons:
-        returns = s.discounted(s.reward * (halving >= 0.5**horizon))
         weight = s.at(s.step_weight, horizon - 1, hold=True)
-        # Weights whose mean is far below 1 can look even, but have missed most of the policy's episodes.
-        effective = s.units * s.mean(weight) / s.mean(weight, weight) * s.mean(weight).minimum(1)
-        formulas += [s.mean(returns, weight), effective]
-    measured, errors = s.measure(formulas, with_errors=True)
-    weighted, effective_units = measured[:, 0::2], measured[:, 1::2]
-    extreme = s.largest(abs(s.reward))[:, None] + abs(weighted)
+        value_terms.append(plan.term(s.mean(s.discounted(s.reward * (halving >= 0.5**horizon)), weight)))
+        weight_terms.append(plan.term(s.mean(weight)))
+    reward_sizes = plan.extremes(abs(s.reward))
+    moments = s.reader.summarize(plan.program())
+    weighted = moments.mean(value_terms)
+    errors = moments.standard_error(value_terms)
+    # Weights whose mean is far below 1 can look even, but have missed most of the policy's episodes.
+    effective_units = moments.effective_units(value_terms) * np.minimum(moments.mean(weight_terms), 1)
+    extreme = moments.greatest([reward_sizes]) + abs(weighted)
 
     modelled = np.array([each.by_horizon.take(np.array(horizons) - 1, mode="clip") for each in valuations])
     margins = np.array([2 * each.refits.std() + max(each.below, each.above) for each in valuations])
@@ -43,7 +47,7 @@ def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ..
     with np.errstate(all="ignore"):
         # The model's error over some steps is taken to be in proportion to their share of the value.
         own_error = margins[:, None] * np.nan_to_num(abs(modelled) / sizes[:, None])
-        allowed = _STANDARD_ERRORS * errors[:, 0::2] + _MISSED_UNITS * extreme / effective_units + own_error
+        allowed = _STANDARD_ERRORS * errors + _MISSED_UNITS * extreme / effective_units + own_error
     is_sharp = np.logical_and.accumulate(effective_units >= _FEWEST_EFFECTIVE, axis=1)
     applies = ((abs(modelled - weighted) > allowed) & is_sharp).any(1)
     return (Doubt(_CONTRADICTED, applies),) if applies.any() else ()
