@@ -70,7 +70,7 @@ def day_return(action, day, kind):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", type=Path)
-    parser.add_argument("--days", type=int, default=100)
+    parser.add_argument("--days", type=int, default=90)
     parser.add_argument("--released", action="store_true", help="leave the simulator as it is released")
     options = parser.parse_args()
     kind = T1DPatient if options.released else PapersPatient

@@ -16,5 +16,5 @@ def test_its_returns_are_near_the_authors(data):
     theirs = np.load(data / "uno" / "diabetes_returns.npy").ravel()
     points = np.linspace(-15, 14.9, 100)
     gaps = op.datasets.diabetes(1).truth.cdf(points) - (theirs[:, None] <= points).mean(0)
-    # Kolmogorov's 95% limit for 100 days.
-    assert abs(gaps).max() < 0.136
+    # Kolmogorov's 95% limit for 90 days.
+    assert abs(gaps).max() < 1.36 / np.sqrt(90)

@@ -118,7 +118,7 @@ class ModelDistribution(HasStatistics):
             high = max(centres) + margin
             if isinstance(statistic, Variance | IQR | Entropy):
                 low = max(low, 0)
-            estimate = bound(statistic, value, float(low), float(high), _METHOD, self.diagnostics, _CAVEATS)
+            estimate = bound(statistic, value, float(low), float(high), _METHOD, self.diagnostics)
             if low == high:
                 estimate.reasons += (ZERO_WIDTH,)
             estimates[statistic] = estimate
