@@ -167,6 +167,14 @@ def test_other_intervals_leave_the_models_error_out(interval, rng):
     assert "Only the default interval" in " ".join(found.reasons)
 
 
+def test_a_policy_may_beat_every_logged_episode(rng):
+    actions = rng.integers(2, size=(200, 30))
+    log = op.Log(reward=actions, action=actions, propensity=0.5)
+    found = estimate(log, op.EpsilonGreedy(op.Deterministic(always=1), 0.1, 2), FQE)
+    assert found.value == pytest.approx(28.5) and actions.sum(1).max() < 25
+    assert "outside the range" not in " ".join(found.reasons)
+
+
 def test_a_few_episodes_are_too_few_to_resample(rng):
     assert "too few" in " ".join(estimate(log_of(play(10, 20, rng), horizon=20), POLICY, FQE).reasons)
 
