@@ -3,7 +3,7 @@
 import numpy as np
 import offpolicy as op
 import pytest
-from markov import LOGGER, POLICY, estimate, log_of, play, true_value
+from markov import LOGGER, POLICY, TARGET, estimate, log_of, play, true_value
 
 SAME = op.PolicyTable.from_array(LOGGER)
 UNTOLD = {"terminated": None, "next_context": None}
@@ -23,10 +23,12 @@ def test_whatever_sums_logged_rewards_is_unreliable_on_cuts(rng):
 
 
 def test_cuts_void_a_guarantee(rng):
-    cut = log_of(play(40_000, 3, rng), horizon=5, reward_range=(-0.2, 1))
-    lift = op.compare(cut, {"new": POLICY}, interval="guaranteed")["new"]
+    columns = play(5000, 3, rng)
+    cut = log_of(columns, reward="a", action=None, horizon=5, reward_range=(0, 1))
+    policy = TARGET[columns["s"], columns["a"]]
+    lift = op.compare(cut, {"new": policy}, interval="guaranteed")["new"]
     assert lift.low > 0 and (lift.method, lift.verdict) == ("approximate", "cannot tell")
-    assert not op.summarize(cut, POLICY).distribution().diagnostics.reliable
+    assert not op.summarize(cut, policy).distribution().diagnostics.reliable
 
 
 def test_the_horizon_is_no_cut(rng):

@@ -37,16 +37,16 @@ def test_bounds_and_band_cover_on_cut_episodes(rng):
     statistics = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.1), op.IQR()]
     covered = np.zeros(2)
     means = []
-    for _ in range(15):
+    for _ in range(20):
         found = op.distribution(
-            log_of(play(2000, 10, rng, noise=0.5), horizon=30), POLICY, model=TABULAR, rng=rng
+            log_of(play(1000, 10, rng, noise=0.5), horizon=30), POLICY, model=TABULAR, rng=rng
         )
         bounds = found.bounds(statistics)
         assert bounds.reliable
         means.append(bounds[op.Mean()])
         holds = all(each.low <= truth.statistic(statistic) <= each.high for statistic, each in bounds.items())
         covered += holds, band_covers(found.band(), truth)
-    assert covered.min() >= 13
+    assert covered.min() >= 17
     # Five normal intervals that hold together are 5.2 deviations wide.
     assert np.mean([each.high - each.low for each in means]) < 2 * 5.2 * np.std(
         [each.value for each in means]

@@ -24,6 +24,7 @@ from ..storage import PathLike
 from ..tables import draw
 from .band import Band, Bounds, bound
 from .cdf import Curves, HasStatistics, StepCDF
+from .grounds import Grounds
 from .levels import steps_through
 from .statistics import IQR, Entropy, Statistic, Variance, listed
 
@@ -31,6 +32,8 @@ _METHOD = "approximate"
 _CAVEATS = (f"It assumes {MARKOV}.",)
 #: A resample lacks about half as much of what the policy needs, next to the log, as the log lacks of all.
 _BIAS_PER_SHIFT = 2
+#: The refits' CDFs are compared with the estimate at this many of its quantiles.
+_BAND_POINTS = 4096
 
 
 def _steps_of(returns: Floats) -> StepCDF:
@@ -63,6 +66,7 @@ class ModelDistribution(HasStatistics):
         self._refits = list(map(_steps_of, simulated.refits))
         ends = [each.core.values[[0, -1]] for each in (self._steps, *self._refits)]
         self._range = (float(np.min(ends)), float(np.max(ends)))
+        self._possible = Grounds.of(sample).setting.range
 
     def save(self, path: PathLike) -> None:
         raise InputError("A model's distribution is not saved. Save its bounds or band.")
@@ -125,14 +129,17 @@ class ModelDistribution(HasStatistics):
         return Bounds(estimates)
 
     def band(self, *, method: str = _METHOD, confidence: float = 0.95) -> Band:
-        """An approximate band that holds the whole CDF, over the returns that the model can give."""
+        """An approximate band that holds the whole CDF. Its tails reach the declared range, if there is one."""
         one_of("For a model's distribution, method", method, (_METHOD, "bootstrap"))
         values = self.pmf()[0]
         levels = self.cdf(values)
-        gaps = [abs(each.cdf(values) - levels).max() for each in self._refits]
+        points = np.unique(self.quantile(np.linspace(0, 1, _BAND_POINTS)))
+        gaps = [abs(each.cdf(points) - self.cdf(points)).max() for each in self._refits]
         margin = np.quantile(gaps, ErrorRate.of(confidence).confidence, method="higher") + self._unsupported
-        worst = steps_through(np.append(self._range[0], values), np.append(0, levels[:-1]) + margin)
-        best = steps_through(np.append(values, self._range[1]), levels - margin)
+        low = min(self._possible[0], values[0])
+        high = max(self._possible[1], values[-1])
+        worst = steps_through(np.append(low, values), np.append(0, levels[:-1]) + margin)
+        best = steps_through(np.append(values, high), levels - margin)
         return Band(worst, best, self._steps, _METHOD, confidence, self.diagnostics, caveats=_CAVEATS)
 
     def plot(self, ax: Any = None, *, band: Band | bool = True) -> Any:
