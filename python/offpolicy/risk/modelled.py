@@ -129,7 +129,7 @@ class ModelDistribution(HasStatistics):
         return Bounds(estimates)
 
     def band(self, *, method: str = _METHOD, confidence: float = 0.95) -> Band:
-        """An approximate band that holds the whole CDF. Its tails reach the declared range, if there is one."""
+        """An approximate band that holds the whole CDF. Its tails reach any declared range."""
         one_of("For a model's distribution, method", method, (_METHOD, "bootstrap"))
         values = self.pmf()[0]
         levels = self.cdf(values)
