@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import estimators, policies
 from ._core import VERSION, get_threads
+from .dynamics import Tabular
 from .engine.labels import Period
 from .errors import InputError, ReliabilityWarning
-from .estimators import DM, DR, IPW, SNDR, SNIPW, Auto, DRos, Estimator, SwitchDR, Tuned
+from .estimators import DM, DR, FQE, IPW, SNDR, SNIPW, Auto, DRos, Estimator, SwitchDR, Tuned
 from .evaluation import evaluate
 from .log import Log, Ratio
 from .models import EstimatedPropensity, Model, Predictions
@@ -50,6 +51,7 @@ _LAZY_MODULES = ("convert", "datasets", "plot", "report", "risk", "selection")
 __all__ = [
     "DM",
     "DR",
+    "FQE",
     "IPW",
     "IQR",
     "SNDR",
@@ -78,6 +80,7 @@ __all__ = [
     "Study",
     "Summary",
     "SwitchDR",
+    "Tabular",
     "Task",
     "Tuned",
     "Uniform",

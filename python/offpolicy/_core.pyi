@@ -21,6 +21,7 @@ __all__ = [
     "BandEdges",
     "Bca",
     "Cdf",
+    "Course",
     "Estimates",
     "Evidence",
     "Histogram",
@@ -36,6 +37,10 @@ __all__ = [
     "band_bounds",
     "bin_masses",
     "bins_of",
+    "count_action_values",
+    "count_course",
+    "count_refits",
+    "count_returns",
     "draw_counts",
     "drift_deviations",
     "equal_count_edges",
@@ -48,6 +53,7 @@ __all__ = [
     "per_test",
     "recode",
     "repeat_indices",
+    "resampled_sums",
     "set_threads",
     "skewed_quantiles",
     "softmax",
@@ -338,3 +344,28 @@ def drift_deviations(regression: Any, replicates: int, seed: int) -> Floats:
 
 def band_bounds(worst: Cdf, best: Cdf, statistic: Statistic, support: Floats | None) -> Range: ...
 def key_point_band(held_out: Cdf, kept: Cdf, setting: Any, keys: int, seed: int) -> BandEdges: ...
+
+@final
+class Course:
+    """A policy's course through a count model."""
+
+    @property
+    def occupancy(self) -> Floats:
+        """(steps, states + 1): γᵗ·P(state), with the pooled state last."""
+    @property
+    def rewards(self) -> Floats:
+        """By step, γᵗ times the mean reward."""
+    @property
+    def left(self) -> float:
+        """The discounted mass of the episodes that had not ended when it stopped."""
+
+def count_course(model: Any, drained: float) -> Course:
+    """For a `dynamics.count_model.CountModel`. It stops early once less than `drained` is left."""
+
+def count_refits(model: Any, resampled: Any) -> Floats: ...
+def count_action_values(model: Any) -> Floats:
+    """(steps to go − 1, pairs), up to the horizon or until the values settle."""
+
+def count_returns(model: Any, rewards: Floats, episodes: int, seed: int) -> Floats: ...
+def resampled_sums(resampling: Any, units: Codes, codes: Codes, count: int, values: Floats) -> Floats:
+    """(blocks, count, 16), for a `dynamics.counts.Resampling` and rows in order of unit."""

@@ -10,12 +10,14 @@ from typing import Any
 
 from ._cached import cached_property
 from ._types import Column, Flags, Range
+from .endings import Endings
 from .engine.expr import EPISODE, SMALLEST, Expr, field_column, finite
 from .engine.layout import Layout, Structure
 from .engine.plan import checker
 from .errors import InputError, number_in, one_of, pair, whole_number
 from .sources import Batch, Field, MemorySource, open_source
 from .sources.derived import FilteredSource
+from .sources.done import episodes_from
 from .sources.field import parts_of
 from .sources.ids import Index, action_ids
 from .sources.naming import action_field, as_name, fields_for
@@ -86,6 +88,9 @@ class Log(HoldsClosures):
         context: Features for models: columns, or one array. Text is categorical.
         episode: One or more columns that identify the episode.
         step: Orders an episode's rows; by default, the stored order, if the data promises one.
+        done: True on each episode's last row. It stands for `episode`, for rows in stored order.
+        terminated: True on an episode's last row if it really ended. If not, before `horizon`, it was cut.
+        next_context: The context that followed, column for column. It is read on an episode's last row.
         cluster: What was drawn independently, such as a user, if rows or episodes were not.
         logger: Which of several logging policies wrote the row.
         time: When each episode happened, for `forecast`.
@@ -114,6 +119,9 @@ class Log(HoldsClosures):
         context: Column | Sequence[str] | None = None,
         episode: Column | Sequence[str] | None = None,
         step: Column | None = None,
+        done: Column | None = None,
+        terminated: Column | None = None,
+        next_context: Column | Sequence[str] | None = None,
         cluster: Column | Sequence[str] | None = None,
         logger: Column | None = None,
         time: Column | None = None,
@@ -144,7 +152,8 @@ class Log(HoldsClosures):
         self.time = _field(time, "time")
         self.actions = None if actions is None else Index(action_ids(actions), "actions")
         self.context = fields_for(self.source, context, "context")
-        self.structure = self._structure(episode, step, cluster, horizon)
+        self.structure = self._structure(episode, step, done, cluster, horizon)
+        self.endings = Endings.of(self.source, self.structure, self.context, terminated, done, next_context)
         self.is_continuous = density is not None
         self.propensity = self._propensity(propensity, log_propensity, density)
         weight_field = _field(sample_weight, "sample_weight")
@@ -153,7 +162,7 @@ class Log(HoldsClosures):
         self._is_nested = False
         self._check_now()
 
-    def _structure(self, episode: Any, step: Any, cluster: Any, horizon: int | None) -> Structure:
+    def _structure(self, episode: Any, step: Any, done: Any, cluster: Any, horizon: int | None) -> Structure:
         source = self.source
         # Once some steps of an array are left out, its episodes no longer have one length.
         steps = source.shape[1] if source.shape and not isinstance(source, FilteredSource) else None
@@ -161,13 +170,21 @@ class Log(HoldsClosures):
         if (steps is not None or has_lists) and (episode is not None or step is not None):
             form = "with a list in each cell" if has_lists else "of shape (episodes, steps)"
             raise InputError(f"Rewards {form} are episodes already; leave out episode and step.")
+        episodes = (ROW_AS_EPISODE,) if has_lists else fields_for(source, episode, "episode")
+        if done is not None:
+            if episodes or steps is not None or step is not None:
+                raise InputError(
+                    "done marks the episodes of rows in stored order; these have episodes already."
+                )
+            self.source, numbers = episodes_from(source, Field(as_name(done), "done"))
+            episodes = (numbers,)
         if step is not None and episode is None:
             raise InputError("step needs episode, to say which rows it orders.")
-        follows_stored_order = episode is not None and step is None
+        follows_stored_order = (episode is not None or done is not None) and step is None
         if follows_stored_order and not source.is_ordered:
             raise InputError(f"Episodes need step= here, to order their rows. {NO_ORDER}")
         return Structure(
-            (ROW_AS_EPISODE,) if has_lists else fields_for(source, episode, "episode"),
+            episodes,
             _field(step, "step"),
             fields_for(source, cluster, "cluster"),
             steps,
@@ -223,14 +240,21 @@ class Log(HoldsClosures):
 
     @property
     def checked_inputs(self) -> list[Expr]:
-        others = [given for given in (self.propensity, self.sample_weight) if isinstance(given, Expr)]
+        optional = (self.propensity, self.sample_weight, self.endings.flags)
+        others = [given for given in optional if isinstance(given, Expr)]
         return [reward.values for reward in self.rewards] + others
 
     def _check_now(self) -> None:
         program = checker(self.checked_inputs).program()
         numeric = program.fields
         optional = parts_of(filter(None, (self.action, self.position, self.logger, self.time)))
-        fields = self.fields = [*numeric, *self.structure.fields, *self.context, *optional]
+        fields = self.fields = [
+            *numeric,
+            *self.structure.fields,
+            *self.context,
+            *self.endings.next_context,
+            *optional,
+        ]
         self.source.select(fields)
         for feature, outcome in product(self.context, parts_of(filter(None, [*numeric, self.action]))):
             if feature.name is not None and feature.name == outcome.name and outcome.role != "sample_weight":

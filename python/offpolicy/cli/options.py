@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from .. import estimators
+from ..dynamics import Tabular
 from ..errors import InputError, one_of
 from ..log import Log, Ratio
 from ..models import Predictions
@@ -30,7 +31,7 @@ _PLAIN = (
     "IndependentIPW",
     "PseudoInverse",
 )
-_MODELLED = ("DM", "DR", "SNDR", "SwitchDR", "DRos", "SubGaussianDR", "MRDR")
+_MODELLED = ("DM", "DR", "SNDR", "SwitchDR", "DRos", "SubGaussianDR", "MRDR", "FQE")
 
 
 @Parameter(name="*", group="The log")
@@ -48,6 +49,9 @@ class LogOptions:
         context: A feature column for models. Repeat it for more.
         episode: The column that identifies an episode.
         step: The column that orders an episode's rows.
+        done: The column that is true on each episode's last row. It stands for --episode, in stored order.
+        terminated: The column that is true on an episode's last row if it really ended, and was not cut.
+        next_context: The column of what followed a --context column. Repeat it for each.
         cluster: The column of what was drawn independently, such as a user id.
         sample_weight: The column of how many episodes each one stands for.
         discount: The discount for each step after the first.
@@ -74,6 +78,9 @@ class LogOptions:
     context: list[str] | None = None
     episode: list[str] | None = None
     step: str | None = None
+    done: str | None = None
+    terminated: str | None = None
+    next_context: list[str] | None = None
     cluster: list[str] | None = None
     sample_weight: str | None = None
     discount: float = 1.0
@@ -123,7 +130,7 @@ class EstimatorOptions:
     """
 
     estimator: list[str] | None = None
-    model: Literal["linear", "logistic", "forest", "boosting"] | None = None
+    model: Literal["linear", "logistic", "forest", "boosting", "tabular"] | None = None
     predictions: tuple[str, str] | None = None
 
     def build(
@@ -148,6 +155,8 @@ class EstimatorOptions:
 
 
 def _model(name: str) -> Any:
+    if name == "tabular":
+        return Tabular()
     from sklearn import ensemble, linear_model
 
     kinds = {

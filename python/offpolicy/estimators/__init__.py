@@ -3,6 +3,7 @@
 from .auto import Auto
 from .base import Estimator
 from .doubly_robust import DM, DR, MRDR, SNDR, DRos, SubGaussianDR, SwitchDR
+from .environment import FQE, Rollouts
 from .likelihood import CressieRead, EmpiricalLikelihood
 from .loggers import Balanced, VarianceWeighted
 from .marginal import MIPS, ClassifierIPW, IndependentIPW, MarginalDR, MarginalIPW, PseudoInverse
@@ -13,6 +14,7 @@ from .weighting import IPW, SNIPW, LogSmoothing, OptimalBaseline, Replay, SubGau
 __all__ = [
     "DM",
     "DR",
+    "FQE",
     "IPW",
     "MIPS",
     "MRDR",
@@ -32,6 +34,7 @@ __all__ = [
     "OptimalBaseline",
     "PseudoInverse",
     "Replay",
+    "Rollouts",
     "Scores",
     "SubGaussianDR",
     "SubGaussianIPW",

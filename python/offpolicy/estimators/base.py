@@ -10,6 +10,7 @@ from ..engine.expr import Expr
 from ..errors import InputError
 from ..log import Log
 from ..policies import Policy
+from .cut_episodes import with_cut_doubts
 from .fit import Fit
 from .scores import Scores
 
@@ -58,6 +59,7 @@ def fitted(estimator: Estimator, s: Scores, can_blend: bool = False) -> Fit:
     """The estimator's fit, marked if it took a look at the whole log."""
     before = s.reader.measurements
     fit = estimator.unblended(s) if can_blend else estimator.fit_to(s)
+    fit = with_cut_doubts(fit, s.reader)
     return fit._replace(needs_whole_log=True) if s.reader.measurements > before else fit
 
 

@@ -80,3 +80,5 @@ class Fit(NamedTuple):
     model_error: ModelError | None = None
     #: If given, the estimate is a blend of these, which is worked out after the pass.
     members: Members | None = None
+    #: Whether it goes on from where an episode was cut. If not, a log with cuts makes it unreliable.
+    continues_from_cuts: bool = False

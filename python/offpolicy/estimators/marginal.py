@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Column, Floats, Indices
+from ..dynamics import Tabular
+from ..dynamics.counted_columns import counted_state_weights
 from ..engine.expr import SMALLEST, Expr, column
 from ..errors import InputError
 from ..models.weights import classifier_weights
@@ -17,7 +19,8 @@ from ..policies.dense import columns_of
 from ..policies.weights import given_weights
 from ..sources import Batch, Field
 from .base import Fitting
-from .fit import Fit, WeightedReturn
+from .environment import MARKOV, support_doubts
+from .fit import Doubt, Fit, WeightedReturn
 from .scores import Scores
 
 
@@ -52,8 +55,14 @@ class _Marginal(Fitting):
         """See `Fit.assumes`."""
         return None
 
+    def _doubts(self, s: Scores) -> tuple[Doubt, ...]:
+        return ()
+
+    def _fit(self, s: Scores, formula: Expr) -> Fit:
+        return Fit(formula, self._weighted_return(s), self.bias, assumes=self.assumes, doubts=self._doubts(s))
+
     def fit_to(self, s: Scores) -> Fit:
-        return Fit(self._weighted(s, s.reward), self._weighted_return(s), self.bias, assumes=self.assumes)
+        return self._fit(s, self._weighted(s, s.reward))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +100,16 @@ class MarginalIPW(_Marginal):
     """Weights each step by a given ratio of state-action frequencies (Uehara et al. 2020).
 
     With `state_only`, it is of state frequencies, times the step's own ratio (Liu et al. 2018).
+    `Tabular()` as the weight takes the states' frequencies at each step from a count model.
     """
 
     weight: Column
     state_only: bool = False
 
     def _weights(self, s: Scores) -> Expr:
+        if isinstance(self.weight, Tabular):
+            s.reader.measurements += 1
+            return counted_state_weights(s.reader, s.target.policy.probability(s.log)) * s.ratio
         return given_weights(self.weight, "the marginal weight") * (s.ratio if self.state_only else 1)
 
     @property
@@ -105,7 +118,10 @@ class MarginalIPW(_Marginal):
 
     @property
     def assumes(self) -> str:
-        return "that the marginal weights are right"
+        return MARKOV if isinstance(self.weight, Tabular) else "that the marginal weights are right"
+
+    def _doubts(self, s: Scores) -> tuple[Doubt, ...]:
+        return support_doubts(s) if isinstance(self.weight, Tabular) else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +136,7 @@ class MarginalDR(MarginalIPW):
         logged, expected = predicted
         residual = s.reward - logged + s.following(expected) * s.log.discount
         formula = s.mean(s.first(expected)) + self._weighted(s, residual)
-        return Fit(formula, self._weighted_return(s), self.bias, predicted=predicted, assumes=self.assumes)
+        return self._fit(s, formula)._replace(predicted=predicted)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ..dynamics import Tabular
+from ..dynamics.counted_columns import counted_predictions
 from ..engine.expr import Expr
 from ..errors import InputError, one_of
 from ..log import Reward
@@ -31,6 +33,8 @@ def predict(target: Target, reward: Reward, model: Any, folds: int) -> Predicted
         from joblib import hash as fingerprint
 
         key: Any = (fingerprint(model), folds, target, reward)
+    elif isinstance(model, Tabular):
+        key = (model, folds, target.policy, reward)
     else:
         key = (id(model), target.policy, reward)
     known: dict[Any, _Remembered] = target.reader.fitted.setdefault("predictions", {})
@@ -53,6 +57,9 @@ def predicted_in(reader: Reader, formula: Expr) -> Predicted | None:
 
 def _columns(target: Target, reward: Reward, model: Any, folds: int) -> tuple[Expr, Expr]:
     policy = target.policy
+    if isinstance(model, Tabular):
+        target.reader.measurements += 1
+        return counted_predictions(target.reader, policy, reward.values, folds)
     if isinstance(model, Model):
         emphasis = _emphasis(target, model)
         return cross_fitted(target.reader, policy, reward.values, model, folds, emphasis)

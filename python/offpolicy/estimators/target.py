@@ -6,6 +6,8 @@ import math
 from typing import Any
 
 from .._cached import cached_property
+from ..dynamics import Tabular
+from ..dynamics.counted_columns import counted_propensity
 from ..engine.expr import Expr, constant
 from ..errors import InputError, number_in
 from ..log import ALMOST_ONE
@@ -45,7 +47,10 @@ class Target(Steps):
         if isinstance(given, (Expr, float)):
             return constant(given)
         if "propensity" not in fitted and isinstance(given, EstimatedPropensity):
-            fitted["propensity"] = estimated_propensity(self.reader, given)
+            if isinstance(given.classifier, Tabular):
+                fitted["propensity"] = counted_propensity(self.reader)
+            else:
+                fitted["propensity"] = estimated_propensity(self.reader, given)
         elif "propensity" not in fitted and isinstance(given, Policy):
             least = self.log.min_propensity
             problem = f"must be at least {least:g}" if least else "must be above 0"

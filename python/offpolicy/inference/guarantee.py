@@ -13,8 +13,8 @@ from ..storage import stored
 from .ranges import NO_RANGE, Origin
 
 NOT_FIRM = (
-    "The bounds are approximate here. A guarantee needs true weights, a declared range, no skipped rows "
-    "and, with clusters or sample weights, max_cluster_size."
+    "The bounds are approximate here. A guarantee needs true weights, a declared range, no skipped rows, "
+    "no cut episodes and, with clusters or sample weights, max_cluster_size."
 )
 IMPLIED_RANGE = (
     "The bounds take every reward to be 0 or 1, as the logged ones are. "

@@ -116,11 +116,16 @@ class Sample:
     def guarantee(self, weighting: int) -> Guarantee:
         request = self.request
         is_too_heavy = ~self.weights.is_centred & (self.weights.numbers.mean > 1)
+        is_doubted = np.zeros(len(is_too_heavy), bool)
+        for quantity in request.quantities:
+            if quantity.rests_on_weights and weighting in quantity.weightings:
+                for doubt in quantity.doubts:
+                    is_doubted = is_doubted | doubt.applies
         return Guarantee(
             has_true_weights=request.weightings[weighting].is_exact,
             range_origin=self.ranges[weighting].origin,
             has_bounded_units=not request.is_pooled or request.largest_unit is not None,
-            is_contradicted=is_too_heavy[:, weighting] | (self.skipped_rows > 0),
+            is_contradicted=is_too_heavy[:, weighting] | (self.skipped_rows > 0) | is_doubted,
         )
 
     def largest_unit(self) -> float:

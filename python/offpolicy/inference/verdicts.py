@@ -14,6 +14,7 @@ from ..results import Estimate
 from ..results.notes import Note, note, noted
 from ..results.table import EstimateTable, LiftTable
 from .arithmetic import Ends
+from .diagnostics import FEWEST_EFFECTIVE
 from .error_rate import ErrorRate
 from .limits import Limits
 from .ranges import Origin
@@ -25,6 +26,9 @@ CONSTANT_RETURNS = (
     "Every logged return is the same, which says nothing of rare others. "
     "Pass reward_range, or a Boolean column."
 )
+NO_MODEL_ERROR = "Only the default interval allows for the error of a model of the environment."
+FEW_TO_REFIT = "The log has too few independent units for resamples to show the model's error."
+_FROM_SCORES = ("normal", "bootstrap", "percentile")
 #: `Lift.more_data` is the size at which this share of comparisons settle.
 POWER = 0.8
 
@@ -37,6 +41,10 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
     ]
     reasons = own_reasons(value, Ends(limits.low, limits.high), _possible_values(sample), is_declared)
     reasons += [*limits.reasons, *_doubts(sample), *_constant_rewards(sample, limits)]
+    is_modelled = np.array([not quantity.rests_on_weights for quantity in quantities])
+    if is_modelled.any():
+        reasons += note(NO_MODEL_ERROR, is_modelled & np.isin(limits.method, _FROM_SCORES))
+        reasons += note(FEW_TO_REFIT, is_modelled & (sample.moments.units[:, None] < FEWEST_EFFECTIVE))
     reliable = ~noted(reasons, value.shape)
     survives_missing_mass = reliable & limits.allows_for_missing_mass
     if sample.weights.reasons:
@@ -53,7 +61,7 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         value=value,
         low=limits.low,
         high=limits.high,
-        standard_error=sample.estimates.standard_error,
+        standard_error=np.where(is_modelled, limits.standard_error, sample.estimates.standard_error),
         method=limits.method,
         reliable=reliable,
         reasons=reasons,
@@ -136,6 +144,9 @@ def _possible_values(sample: Sample) -> Ends:
     high = sample.moments.greatest(extremes)
     for place, (quantity, weighting) in enumerate(zip(request.quantities, weightings, strict=True)):
         known = weighting.declared_range if quantity.is_value else (-np.inf, np.inf)
+        if known is None and not quantity.rests_on_weights:
+            # A model joins the best steps of many episodes, and so may beat every logged one.
+            known = (-np.inf, np.inf)
         if known is not None:
             low[:, place], high[:, place] = known
     return Ends(low, high)

@@ -43,7 +43,8 @@ class EstimatedPropensity(Propensity):
     """Propensities from a classifier of the action given the context, cross-fitted.
 
     Args:
-        classifier: Any scikit-learn classifier with `predict_proba`.
+        classifier: Any scikit-learn classifier with `predict_proba`; or `Tabular()`, which counts
+            all rows and takes none of the other options.
         folds: Each row is predicted by a model fitted on the other folds.
         calibrate: Wraps the classifier in `CalibratedClassifierCV`.
         floor: The least propensity given, since a model may rule out an action that was taken.

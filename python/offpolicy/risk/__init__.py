@@ -4,6 +4,7 @@ from .band import Band, Bounds
 from .cdf import StepCDF
 from .distribution import Distribution
 from .doubly_robust import doubly_robust_cdf
+from .modelled import ModelDistribution
 from .statistics import Functional, ProbabilityBelow, Spectral, Statistic
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Bounds",
     "Distribution",
     "Functional",
+    "ModelDistribution",
     "ProbabilityBelow",
     "Spectral",
     "Statistic",

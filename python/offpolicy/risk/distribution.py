@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from .band import Band, Bounds, bound
 from .cdf import Curves, StepCDF, elementwise
 from .grounds import Grounds, Setting
 from .guarantees import Guaranteed
+from .modelled import ModelDistribution
 from .returns.base import LoggedReturns
 from .returns.sorted import Sorted
 from .returns.streamed import Streamed
@@ -183,9 +184,22 @@ class Distribution(Guaranteed):
         return draw(Curves(curves, band if isinstance(band, Band) else None), ax)
 
 
+@overload
 def distribution(
     log: Log, policy: Any, *, normalize: bool = True, max_weight: float | None = None, support: Any = None
-) -> Distribution:
+) -> Distribution: ...
+@overload
+def distribution(log: Log, policy: Any, *, model: Any, rng: Any = None) -> ModelDistribution: ...
+def distribution(
+    log: Log,
+    policy: Any,
+    *,
+    normalize: bool = True,
+    max_weight: float | None = None,
+    support: Any = None,
+    model: Any = None,
+    rng: Any = None,
+) -> Distribution | ModelDistribution:
     """Estimates the whole distribution of a policy's returns from another policy's log.
 
     Args:
@@ -194,8 +208,17 @@ def distribution(
             and whose CDF need not end at 1.
         max_weight: As in `evaluate`.
         support: Every possible return. It tightens the band, and entropy's bounds need it.
+        model: `Tabular()` simulates the returns in a count model, for long episodes with a Markov state.
+            The bounds are then approximate.
+        rng: Seeds that simulation.
     """
-    estimated = Distribution(WeightedEpisodes(log, policy, max_weight, support), normalize)
+    estimated: Distribution | ModelDistribution
+    if model is None:
+        estimated = Distribution(WeightedEpisodes(log, policy, max_weight, support), normalize)
+    elif normalize and max_weight is None and support is None:
+        estimated = ModelDistribution(log, policy, model, rng)
+    else:
+        raise InputError("normalize, max_weight and support are for weights; leave them out with a model.")
     if reasons := estimated.diagnostics.reasons:
         warnings.warn(
             f"The distribution is unreliable. {' '.join(reasons)}", ReliabilityWarning, stacklevel=2

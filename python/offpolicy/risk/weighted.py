@@ -21,6 +21,7 @@ from ..inference.sample import read_sample
 from ..log import HoldsClosures, Log
 from ..sources import Batch
 from ..sources.source import Merge, T
+from .doubts import diagnostics_of
 from .episodes import Episodes
 from .grounds import Grounds
 
@@ -58,7 +59,7 @@ class WeightedEpisodes(HoldsClosures):
         draft.watch_assumptions()
         self.reader = draft.reader
         self.sample = sample = read_sample(draft)
-        self.diagnostics = sample.weights.diagnostics(0, 0)
+        self.diagnostics = diagnostics_of(sample)
         if not self.diagnostics.effective_sample_size and not may_be_empty:
             raise InputError(NO_OVERLAP)
 

@@ -16,6 +16,7 @@ from ..intervals import method_named
 from ..intervals.base import RESAMPLES
 from ..results import Evaluation
 from ..risk.binned import BinnedDistribution
+from ..risk.doubts import diagnostics_of
 from ..risk.grounds import Grounds
 from ..tables import Tabular
 from . import version1
@@ -95,7 +96,7 @@ class Summary(Tabular):
         if (histogram := self._contents.histogram) is None:
             raise InputError(_NO_HISTOGRAM)
         sample = self._contents.sample()
-        diagnostics = sample.weights.diagnostics(0, 0)
+        diagnostics = diagnostics_of(sample)
         if not diagnostics.effective_sample_size:
             raise InputError(NO_OVERLAP)
         if sample.moments.weight_exponent([sample.request.weightings[0].mean_return]).item():

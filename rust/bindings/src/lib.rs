@@ -11,6 +11,7 @@ mod histogram;
 mod huge_pages;
 mod ids;
 mod inputs;
+mod markov;
 mod moments;
 mod operations;
 mod pool;
@@ -33,6 +34,7 @@ mod _core {
         group::{draw_counts, group_rows, repeat_indices},
         histogram::Histogram,
         ids::{factorize, factorize_text, recode},
+        markov::{Course, count_action_values, count_course, count_refits, count_returns, resampled_sums},
         moments::{Estimates, Levers, Moments, Span},
         pool::{get_threads, set_threads},
         program::{Program, softmax},

@@ -8,6 +8,7 @@ mod cache;
 pub mod group;
 pub mod ids;
 mod lanes;
+pub mod markov;
 pub mod record;
 pub mod resample;
 pub mod risk;

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._cached import cached_property
 from ..._types import Flags
+from ...dynamics import Tabular
 from ...engine.expr import Expr
 from ...estimators import Scores
 from ...estimators.fit import Fit, Predicted
@@ -47,6 +48,8 @@ class Checks:
     def at_floor(self, part: RewardValue) -> int | None:
         s = part.scores
         if not (s.target.is_estimated and isinstance(s.log.propensity, EstimatedPropensity)):
+            return None
+        if isinstance(s.log.propensity.classifier, Tabular):
             return None
         return self._plan.term(s.mean(s.total(s.target.propensity() <= s.log.propensity.floor)))
 

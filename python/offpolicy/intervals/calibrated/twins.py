@@ -40,7 +40,7 @@ def unbiased_twin(s: Scores, fit: Fit) -> Twin | None:
     """On ratios of probabilities, if the log has them."""
     weighted = fit.weighted_return
     if not weighted.is_ratio:
-        if not s.target.has_weights:
+        if not s.target.has_weights or fit.continues_from_cuts:
             return None
         weighted = s.weighted_return
     return self_normalised(s, weighted, fit.predicted, _is_per_decision(s, fit))
