@@ -9,7 +9,7 @@ from ..errors import InputError, one_of
 from ..log import Reward
 from ..models import Model, Predictions
 from ..models.fitted_rewards import cross_fitted
-from ..models.given_rewards import given_columns, given_matrix
+from ..models.given_rewards import given_columns, given_predictions
 from ..reader import Reader
 from .fit import Predicted
 from .target import Target
@@ -62,7 +62,7 @@ def _columns(target: Target, reward: Reward, model: Any, folds: int) -> tuple[Ex
             "These predictions are of one reward. Give a dictionary with a model for each reward."
         )
     if not isinstance(model, Predictions):
-        return given_matrix(target.log, policy, model)
+        return given_predictions(target.log, policy, model)
     if isinstance(model.expected, dict) and target.name in model.expected:
         return given_columns(model.logged, model.expected[target.name])
     if isinstance(model.expected, dict) or owners.setdefault((id(model), "policy"), policy) is not policy:

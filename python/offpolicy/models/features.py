@@ -1,23 +1,25 @@
-"""Context and actions as numbers for a model."""
+"""Reading a log's context and actions as a model's inputs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from .._types import Array, Floats, Indices, Values
-from ..errors import InputError, within_limit
+from .._types import Array, Indices, Values
+from ..errors import InputError
 from ..log import Log
-from ..sources import Batch, Field
-from ..sources.ids import Index, factorize
+from ..policies.pandas_frames import category_type
+from ..sources import Batch, Field, Source
+from ..sources.ids import Index, concatenate, factorize
 from ..sources.values import is_list, is_temporal, is_text, to_series
+from .table import Categories, Feature, Numbers, Table
 
-#: Rarer categories share the line of zeros.
-MOST_INDICATORS = 128
-MOST_FEATURE_CELLS = 2**30
+#: The label of text that is missing, which is a category like any other.
+MISSING = "\0missing"
+_HAS_FEATURES = "must have a row in action_features"
 
 
 def _by_frequency(values: Values) -> Index:
@@ -26,20 +28,17 @@ def _by_frequency(values: Values) -> Index:
     return Index(values[firsts[np.argsort(-np.bincount(codes), kind="stable")]])
 
 
-def _mark(out: Floats, places: Indices) -> None:
-    rows = np.flatnonzero((places >= 0) & (places < out.shape[1]))
-    out[rows, places[rows]] = 1
+def _labels(batch: Batch, field: Field) -> Values:
+    values = batch.raw(field, per_episode=True)
+    if not is_text(values):
+        return to_series(values)
+    return batch.dialect.plain_ids(field, values).cast(str).fill_null(MISSING)
 
 
-def _categories(batch: Batch, field: Field) -> Values:
-    text = batch.dialect.plain_ids(field, batch.raw(field, per_episode=True))
-    return text.cast(str).fill_null("\0missing")
-
-
-def _is_categorical(batch: Batch, field: Field) -> bool:
+def _is_categorical(source: Source, batch: Batch, field: Field) -> bool:
     """Text is, unless it is a text file's way to hold numbers anywhere in the log."""
     if not is_text(batch.take(slice(0, 1)).raw(field, per_episode=True)):
-        return False
+        return category_type(source, field) is not None
     if not batch.dialect.is_untyped(field):
         return True
     spelling = batch.dialect.spelling(field)
@@ -51,40 +50,89 @@ def _is_categorical(batch: Batch, field: Field) -> bool:
     return not spelling.is_numeric
 
 
-def _seconds(times: Values) -> Floats:
-    """The same whatever unit stores them."""
-    times = to_series(times)
-    if hasattr(times.dtype, "time_unit") or str(times.dtype) == "Date":
-        times = times.to_numpy()
-        since = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
-        return np.asarray(since / np.timedelta64(1, "s"))
-    return np.asarray(times.to_physical().to_numpy() / 1e9)
+def _numbers(batch: Batch, field: Field) -> Numbers:
+    values = batch.raw(field, per_episode=True)
+    if len(values.shape) > 1 and isinstance(values, np.ndarray):
+        lines = values.reshape(batch.rows, -1)
+    elif is_temporal(values):
+        times = to_series(values)
+        is_time_of_day = str(times.dtype) == "Time"
+        lines = (times.to_physical().to_numpy() / 1e9 if is_time_of_day else times.to_numpy())[:, None]
+    else:
+        lines = batch.matrix((field,)) if is_list(values) else batch.numbers(field, True)[:, None]
+    return Numbers(_name(field), lines)
+
+
+def _categories(name: str, known: Index | None, values: Values) -> Categories:
+    """Values that are not `known` get labels after those that are."""
+    labels = known.ids if known else values[:0]
+    places = known.find(values) if known else np.full(len(values), -1)
+    is_new = places < 0
+    if not isinstance(values, np.ndarray) and values.has_nulls():
+        is_new &= values.is_not_null().to_numpy()
+    if len(new := np.flatnonzero(is_new)):
+        codes, firsts = factorize([values[new]])
+        places[new] = len(labels) + codes
+        labels = concatenate(labels, values[new[firsts]])
+    return Categories(name, places, labels, len(known or ()))
+
+
+def _name(field: Field) -> str:
+    return field.role if field.name is None else str(field.name)
+
+
+class _Columns:
+    """Some fields, each read as numbers or as the categories that a sample holds."""
+
+    def __init__(self, source: Source, sample: Batch, fields: Sequence[Field]) -> None:
+        self._fields = fields
+        self._known: dict[Field, Index | None] = {}
+        for field in fields:
+            if _is_categorical(source, sample, field):
+                labels = _labels(sample, field).drop_nulls()
+                self._known[field] = _by_frequency(labels) if len(labels) else None
+
+    def read(self, batch: Batch) -> tuple[Feature, ...]:
+        return tuple(
+            _categories(_name(field), self._known[field], _labels(batch, field))
+            if field in self._known
+            else _numbers(batch, field)
+            for field in self._fields
+        )
+
+    def require_finite(self, batch: Batch) -> None:
+        for field in self._fields:
+            if field not in self._known:
+                good = np.asarray(np.isfinite(_numbers(batch, field).floats()).all(1))
+                batch.require(good, field, "must be finite for this model")
 
 
 class Features:
-    """Numeric context as it is; indicators for text, positions and actions."""
+    """Makes the `Table` of any of a log's rows, with the categories of one sample."""
 
     def __init__(self, log: Log, sample: Batch) -> None:
         self._position = log.position
         self._action = log.needs("action", "A model")
-        self._context: list[tuple[Field, Index | None]] = [
-            (field, _by_frequency(_categories(sample, field)) if _is_categorical(sample, field) else None)
-            for field in log.context
-        ]
+        self._context = _Columns(log.source, sample, log.context)
         self._positions = None if log.position is None else _by_frequency(sample.keys(log.position))
-        first = sample.take(slice(0, 1))
+        #: The actions that a model can tell apart: those of the sample, and then any others with features.
         self.vocabulary = None if log.is_continuous else _by_frequency(sample.keys(self._action))
-        if self.vocabulary is None:
-            self._action_width = first.coordinates(self._action).shape[1]
-        else:
-            self._action_width = min(len(self.vocabulary), MOST_INDICATORS + 1)
-        self.width = self.context(first).shape[1] + self._action_width
-        within_limit(
-            "Training rows × features",
-            sample.rows * self.width,
-            MOST_FEATURE_CELLS,
-            "Lower Model's max_rows.",
-        )
+        self._logged_count = len(self.vocabulary or ())
+        self._catalogue = log.action_features
+        #: A row for each of the vocabulary's actions.
+        self._action_features: tuple[Feature, ...] = ()
+        if self._catalogue is not None and self.vocabulary is not None:
+            ids = self._catalogue.ids
+            sample.require(ids.find(sample.keys(self._action)) >= 0, self._action, _HAS_FEATURES)
+            logged = ids.find(self.vocabulary.ids)
+            order = np.concatenate([logged, np.setdiff1d(np.arange(len(ids)), logged)])
+            self.vocabulary = Index(ids.ids[order])
+            self._described = _Columns(self._catalogue.source, self._catalogue.batch, self._catalogue.fields)
+            self._action_features = tuple(
+                feature.take(order) for feature in self._described.read(self._catalogue.batch)
+            )
+        first = sample.take(slice(0, 1))
+        self.width = self.with_actions(self.context(first), self.logged_actions(first)).width
 
     @staticmethod
     def fields(log: Log) -> list[Field]:
@@ -92,58 +140,48 @@ class Features:
 
     @contextmanager
     def explaining(self, sample: Batch) -> Iterator[None]:
-        """Some models take missing context. If one fails, that is the likely cause, so name the row."""
+        """Some models take missing features. If one fails, that is the likely cause, so name the row."""
         try:
             yield
         except InputError:
-            for field, _ in filter(lambda entry: entry[1] is None, self._context):
-                good = np.asarray(np.isfinite(self._numbers(sample, field)).all(1))
-                sample.require(good, field, "must be finite for this model")
+            self._context.require_finite(sample)
+            if self._catalogue is not None:
+                self._described.require_finite(self._catalogue.batch)
             raise
 
-    @staticmethod
-    def _numbers(batch: Batch, field: Field) -> Array:
-        values = batch.raw(field, per_episode=True)
-        if len(values.shape) > 1 and isinstance(values, np.ndarray):
-            return values.reshape(batch.rows, -1)
-        if is_temporal(values):
-            return _seconds(values)[:, None]
-        return batch.matrix((field,)) if is_list(values) else batch.numbers(field, True)[:, None]
-
-    def context(self, batch: Batch) -> Floats:
-        def indicators(index: Index, values: Values) -> Floats:
-            out = np.zeros((batch.rows, min(len(index), MOST_INDICATORS)))
-            _mark(out, index.find(values))
-            return out
-
-        blocks = [
-            self._numbers(batch, field)
-            if categories is None
-            else indicators(categories, _categories(batch, field))
-            for field, categories in self._context
-        ]
-        if self._position is not None and self._positions is not None:
-            blocks.append(indicators(self._positions, batch.keys(self._position)))
-        return np.hstack(blocks or [np.zeros((batch.rows, 1))], dtype=np.float64, casting="unsafe")
+    def context(self, batch: Batch) -> Table:
+        features = self._context.read(batch)
+        if self._position is not None:
+            features += (_categories(_name(self._position), self._positions, batch.keys(self._position)),)
+        return Table(batch.rows, features)
 
     def logged_actions(self, batch: Batch) -> Array:
         if self.vocabulary is None:
             return batch.points(self._action)
-        return self.vocabulary.find(batch.keys(self._action))
+        places = self.vocabulary.find(batch.keys(self._action))
+        if self._catalogue is not None:
+            batch.require(places >= 0, self._action, _HAS_FEATURES)
+        return places
 
-    def with_actions(self, context: Floats, actions: Array, rows: Indices | None = None) -> Floats:
+    def require_described(self, batch: Batch, rows: Indices, actions: Array) -> None:
+        """Refuses the `rows` in which a policy may take one of these `actions`, and it has no features."""
+        if self._catalogue is not None and (is_bare := actions < 0).any():
+            bad = np.unique(rows[is_bare])
+            place = batch.origin.place(int(batch.positions[bad[0]]))
+            raise InputError(
+                f"Every action that the policy may take {_HAS_FEATURES}, but one in {place} has none."
+            )
+
+    def with_actions(self, context: Table, actions: Array, rows: Indices | None = None) -> Table:
         """A line for each action, with the context of its row."""
-        out = np.zeros((len(context), self.width))
-        out[:, : context.shape[1]] = context
-        out = out if rows is None else out.take(rows, 0)
+        context = context if rows is None else context[rows]
+        name = _name(self._action)
         if self.vocabulary is None:
             # A continuous action is its own feature.
-            out[:, context.shape[1] :] = (
-                structured_to_unstructured(actions) if actions.dtype.names else actions[:, None]
-            )
-            return out
-        _mark(out[:, context.shape[1] :], actions)
-        if self._action_width > MOST_INDICATORS:
-            # Past the indicators, a rank still tells actions apart.
-            out[:, -1] = actions / len(self.vocabulary)
-        return out
+            points = structured_to_unstructured(actions) if actions.dtype.names else actions[:, None]
+            return Table(len(actions), context.context, (Numbers(name, points),))
+        if self._catalogue is not None and actions.min(initial=0) < 0:
+            raise InputError(f"Every action that the policy may take {_HAS_FEATURES}.")
+        ids = Categories(name, actions, self.vocabulary.ids, self._logged_count)
+        described = (feature.take(actions) for feature in self._action_features)
+        return Table(len(actions), context.context, (ids, *described))

@@ -19,6 +19,7 @@ from .crossfit import cross_fit
 from .features import Features
 from .folds import Training
 from .specs import Model
+from .table import Table
 
 #: A step that fewer training rows reach is predicted by their mean.
 _FEWEST_ROWS = 5
@@ -46,7 +47,7 @@ class _Predictor:
     features: Features
     chooser: Chooser
 
-    def inputs(self, batch: Batch) -> Floats:
+    def inputs(self, batch: Batch) -> Table:
         return self.features.with_actions(self.features.context(batch), self.features.logged_actions(batch))
 
     def predict(self, model: learners.Fitted, batch: Batch) -> tuple[Floats, Floats]:
@@ -57,6 +58,7 @@ class _Predictor:
         for span, chunk in batch.chunks(4 * CHUNK_ENTRIES // (features.width * self.chooser.breadth)):
             rows, actions, probabilities = self.chooser.choices.load(chunk)
             logged_actions = features.logged_actions(chunk)
+            features.require_described(chunk, rows, actions)
             # Logged actions that the policy does not choose go after those that it does.
             places = np.full(chunk.rows, -1)
             taken = np.flatnonzero(actions == logged_actions[rows])
@@ -94,21 +96,22 @@ def cross_fitted(
     predictor = _Predictor(features, policy.chooser(log, features.vocabulary))
     weights = training.weights(emphasis)
     following = _next_rows(training.layout)
+    sample = predictor.chooser.prepared(training.batch)
 
     def fit_steps(training_rows: Indices) -> list[learners.Fitted]:
         """Q(t) regresses rₜ + γ·V(t + 1), from the last step back."""
         future = np.zeros(training.layout.rows + 1)
         models = []
         for step, rows in reversed(list(enumerate(_rows_by_step(training.layout, training_rows)))):
-            batch = training.batch.take(rows)
+            batch = sample.take(rows)
             target = rewards[rows] + log.discount * future[following[rows]]
             if len(rows) < (_FEWEST_ROWS if step else 1):
                 models.append(learners.Fitted(None, np.array([target.sum() / max(len(rows), 1)])))
             else:
                 stress = None if weights is None else weights[rows]
                 counts = training.counts_of(rows)
-                matrix = predictor.inputs(batch)
-                models.append(learners.fit(model.estimator, matrix, target, stress, counts, training.seed))
+                table = predictor.inputs(batch)
+                models.append(learners.fit(model, table, target, stress, counts, training.seed))
             if step:
                 _, future[rows] = predictor.predict(models[-1], batch)
         return models[::-1]
@@ -117,12 +120,13 @@ def cross_fitted(
 
     def load(batch: Batch) -> Floats:
         layout = structure.layout(batch) if structure.is_episodic else Layout(batch.rows)
+        prepared = predictor.chooser.prepared(batch)
 
         def on_fold(models: list[learners.Fitted], members: Indices) -> Floats:
             # A step that no training episode reached predicts 0.
             predictions = np.zeros((2, batch.rows))
             for step_model, rows in zip(models, _rows_by_step(layout, members), strict=False):
-                predictions[:, rows] = predictor.predict(step_model, batch.take(rows))
+                predictions[:, rows] = predictor.predict(step_model, prepared.take(rows))
             return predictions[:, members]
 
         return fitted.predict(batch, on_fold, columns=2)

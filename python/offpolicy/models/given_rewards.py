@@ -10,9 +10,12 @@ from .._types import Array, Column, Floats, Indices
 from ..engine.expr import STEP, Expr, Input, column, field_column, finite, matrix
 from ..errors import InputError
 from ..log import Log
-from ..policies.base import Policy
+from ..policies.base import CHUNK_ENTRIES, Policy
 from ..policies.dense import Dense, columns_of, dense_input, logged_places, pick, unknown_action
+from ..policies.lists import AS_LONG, Listed, are_logged
 from ..sources import Batch, Field
+from ..sources.steps import StepsSource
+from ..sources.values import is_list
 
 
 def given_columns(logged: Column, expected: Column) -> tuple[Expr, Expr]:
@@ -21,7 +24,47 @@ def given_columns(logged: Column, expected: Column) -> tuple[Expr, Expr]:
     return finite(field_column(at_logged), at_logged), finite(field_column(mean), mean)
 
 
-def given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
+def given_predictions(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
+    """A column of lists follows the policy's candidates, if it has some and the log lists no `actions`."""
+    if isinstance(policy, Listed) and log.actions is None:
+        field, *others = Field.each(spec, "predictions")
+        if not others and _holds_lists(log, field):
+            return _given_lists(log, policy, field)
+    return _given_matrix(log, policy, spec)
+
+
+def _holds_lists(log: Log, field: Field) -> bool:
+    source = log.source.parent if isinstance(log.source, StepsSource) else log.source
+    return is_list(source.glimpse(field))
+
+
+def _given_lists(log: Log, policy: Listed, field: Field) -> tuple[Expr, Expr]:
+    action = log.needs("action", "A list of predictions")
+    chooser = policy.entries(log)
+
+    def load(batch: Batch) -> Floats:
+        both = np.empty((2, batch.rows))
+        for span, chunk in chooser.prepared(batch).chunks(4 * CHUNK_ENTRIES // chooser.breadth):
+            entries = chooser.choices.load(chunk)
+            lists = policy.aligned(log, chunk, field)
+            lists.require(lists.lengths == np.bincount(entries.rows, minlength=chunk.rows), AS_LONG)
+            predictions = lists.numbers()
+            starts = lists.offsets[:-1]
+            lists.require(
+                np.logical_and.reduceat(abs(predictions) < np.inf, starts), "must hold finite numbers"
+            )
+            is_logged = are_logged(chunk, action, entries)
+            both[0, span.start + entries.rows[is_logged]] = predictions[is_logged]
+            both[1, span] = np.add.reduceat(predictions * entries.probabilities, starts)
+        return both
+
+    both = Input(load, [field, action, *chooser.choices.fields])
+    return column(lambda batch: both(batch)[0], both.fields), column(
+        lambda batch: both(batch)[1], both.fields
+    )
+
+
+def _given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
     predictions = dense_input(log, spec, "predictions")
     lines, actions = matrix(predictions), log.actions
     if isinstance(policy, Dense):

@@ -31,11 +31,16 @@ class Model:
         weighting: `"plain"`; `"importance"` weighs rows by w; `"mrdr"` by π(1 − β)/β², which minimises
             DR's variance (Farajtabar et al. 2018).
         max_rows: A longer log is fitted on a random sample of its units.
+        frame: Whether it gets a pandas frame, and not a numeric matrix; by default, if it holds a
+            `ColumnTransformer` that selects by name.
+        interactions: Whether a linear model also gets the products of the context with the action.
     """
 
     estimator: Any
     weighting: str = "plain"
     max_rows: int = TRAINING_ROWS
+    frame: bool | None = None
+    interactions: bool = True
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from .base import Policy
 from .candidates import Candidates
 from .coerce import as_policy
 from .computed import ClassifierPolicy, FunctionPolicy, Softmax
+from .rankers import PlackettLuce, TopK
 from .simple import Deterministic, EpsilonGreedy, Uniform
 from .table import PolicyTable
 from .weights import Kernel, Weights
@@ -15,9 +16,11 @@ __all__ = [
     "EpsilonGreedy",
     "FunctionPolicy",
     "Kernel",
+    "PlackettLuce",
     "Policy",
     "PolicyTable",
     "Softmax",
+    "TopK",
     "Uniform",
     "Weights",
     "as_policy",

@@ -30,17 +30,23 @@ class Choices(NamedTuple):
     probabilities: Floats
 
 
+def _as_it_is(batch: Batch) -> Batch:
+    return batch
+
+
 class Chooser(NamedTuple):
     choices: Input
     #: The most choices that a row can have.
     breadth: int
+    #: Takes a batch of whole episodes. `choices` can load any of the rows of the batch that it returns.
+    prepared: Callable[[Batch], Batch] = _as_it_is
 
     def average(
         self, batch: Batch, value: Callable[[Batch, Indices, Array], Floats], width: int = 1
     ) -> Floats:
         """Each row's mean of `value(chunk, rows, actions)`, which may use `width` numbers for each pair."""
         means = np.empty(batch.rows)
-        for span, chunk in batch.chunks(CHUNK_ENTRIES // (self.breadth * width)):
+        for span, chunk in self.prepared(batch).chunks(CHUNK_ENTRIES // (self.breadth * width)):
             rows, actions, probabilities = self.choices.load(chunk)
             means[span] = np.bincount(rows, probabilities * value(chunk, rows, actions), chunk.rows)
         return means

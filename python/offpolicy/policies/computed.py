@@ -20,6 +20,7 @@ from ..sources.ids import Index
 from ..sources.values import adopt, flattened, is_list, is_text, to_series
 from .base import CHUNK_ENTRIES, Choices, Chooser, Policy
 from .dense import columns_of, dense_choices, dense_input, require_distributions, unknown_action
+from .pandas_frames import categorical_names, category_type, fitted_names, matched_names, to_pandas
 
 _FIRST_CHUNK = 256
 
@@ -49,14 +50,14 @@ def _frame(batch: Batch, fields: dict[str, Field]) -> Any:
     return pl.DataFrame({name: _typed(batch, field) for name, field in fields.items()})
 
 
-def _to_pandas(frame: Any) -> Any:
-    """Without PyArrow, which Polars' own conversion needs."""
-    import pandas as pd
-
-    categories = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
-    return pd.DataFrame({values.name: values.to_numpy() for values in frame}).astype(
-        dict.fromkeys(categories, "category")
-    )
+def _named_inputs(classifier: Any, log: Log) -> dict[str, Field]:
+    """The context's field for each column that the classifier was fitted on. Empty if either has no names."""
+    wanted = fitted_names(classifier)
+    given = {str(field.name): field for field in log.context if field.name is not None}
+    if wanted is None or not given:
+        return {}
+    matched = matched_names(wanted, list(given), "The classifier", "the log's context")
+    return {name: given[ours] for name, ours in matched.items()}
 
 
 class _Computed(Policy):
@@ -157,17 +158,15 @@ class ClassifierPolicy(_Computed):
         classifier, context, classes, greedy = self.classifier, log.context, self._columns(log), self.greedy
         if not context:
             raise InputError("ClassifierPolicy needs features: pass context= to Log.")
-        given, wanted = (
-            {field.name: field for field in context},
-            list(getattr(classifier, "feature_names_in_", ())),
-        )
-        named = any(name in given for name in wanted)
-        if named and (absent := [name for name in wanted if name not in given]):
-            raise InputError(f"The classifier was fitted on {absent[0]!r}, which the log's context lacks.")
+        named = _named_inputs(classifier, log)
+        categories = dict.fromkeys(categorical_names(classifier) if named else (), "category")
+        for name, field in named.items():
+            if (kind := category_type(log.source, field)) is not None:
+                categories[name] = kind
 
         def load(batch: Batch) -> Floats:
             if named:
-                features: Any = _to_pandas(_frame(batch, {name: given[name] for name in wanted}))
+                features: Any = to_pandas(_frame(batch, named), categories)
             else:
                 single = len(context) == 1 and len(batch.raw(context[0]).shape) == 1
                 features = batch.numbers(context[0])[:, None] if single else batch.matrix(context)

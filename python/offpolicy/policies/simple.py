@@ -16,6 +16,7 @@ from ..sources.ids import Index, action_ids, component_count, distinct, factoriz
 from ..sources.naming import action_field
 from ..sources.values import to_ids
 from .base import Choices, Chooser, Policy
+from .rankers import Ranker
 
 
 def _numeric(values: Values) -> bool:
@@ -149,6 +150,8 @@ class EpsilonGreedy(Policy):
     def __post_init__(self) -> None:
         number_in("epsilon", self.epsilon, 0, 1)
         whole_number("n_actions", self.n_actions, 1)
+        if isinstance(self.greedy, Ranker):
+            raise InputError("A ranker explores among its own candidates: pass epsilon= to it.")
 
     @property
     def probability_range(self) -> tuple[float | None, float]:

@@ -1,4 +1,4 @@
-"""Search spaces: a `Choice` or a frozen SciPy distribution, wherever a hyperparameter stands."""
+"""Search spaces: a `Choice` or a SciPy distribution, wherever a hyperparameter stands."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from ..errors import InputError
 
 #: Called with a hyperparameter's name, its space and a generator of its own. Returns the value.
 Sampler = Callable[[str, Any, np.random.Generator], Any]
+#: The parameters in which scikit-learn's composites list their parts, each after its name.
+_NAMED_PARTS = ("steps", "transformers", "transformer_list", "estimators")
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -31,11 +33,12 @@ def uniform_sampler(name: str, space: Any, rng: np.random.Generator) -> Any:
     """The default sampler: each option of a `Choice` alike, and a distribution by its own law."""
     if isinstance(space, Choice):
         return space.options[rng.integers(len(space.options))]
-    return np.asarray(space.rvs(random_state=rng)).item()
+    return np.asarray(space.rvs(random_state=rng) if hasattr(space, "rvs") else space.sample(rng=rng)).item()
 
 
 def _is_space(value: Any) -> bool:
-    return isinstance(value, Choice) or hasattr(value, "rvs")
+    """SciPy's frozen distributions have `rvs`, and its random variables `icdf`."""
+    return isinstance(value, Choice) or hasattr(value, "rvs") or hasattr(value, "icdf")
 
 
 def _parts(value: Any) -> dict[str, Any]:
@@ -44,9 +47,13 @@ def _parts(value: Any) -> dict[str, Any]:
         return {}
     if dataclasses.is_dataclass(value):
         return {entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value) if entry.init}
-    if hasattr(value, "steps") and hasattr(value, "get_params"):
-        return dict(value.steps)
-    return dict(value.get_params(deep=False)) if hasattr(value, "get_params") else {}
+    if not hasattr(value, "get_params"):
+        return {}
+    parts = dict(value.get_params(deep=False))
+    for holder in _NAMED_PARTS:
+        if isinstance(parts.get(holder), list | tuple):
+            parts |= {entry[0]: entry[1] for entry in parts[holder] if isinstance(entry, list | tuple)}
+    return parts
 
 
 def _within(value: Any) -> Iterator[Any]:
