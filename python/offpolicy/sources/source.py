@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
@@ -16,6 +17,7 @@ from .._types import Indices, Values
 from ..errors import InputError, suggestion
 from .batch import Batch, Origin
 from .field import Field, parts_of
+from .marks import marks_of
 from .values import adopt, adopt_column, is_text
 
 T = TypeVar("T")
@@ -64,7 +66,10 @@ class Source(ABC):
 
     def resolve(self, field: Field) -> str:
         """The source's own name for the field's column."""
-        if field.column not in self.names:
+        count = self.names.count(field.column)
+        if count > 1:
+            raise InputError(f"The data has {count} columns named {field.column!r}, for {field.role}.")
+        if not count:
             advice = suggestion(field.column, self.names) or "Pass data, or arrays in place of names."
             advice += _OTHER_MEANINGS.get(field.role, "")
             raise InputError(f"There is no column {field.column!r} for {field.role}. {advice}")
@@ -93,6 +98,14 @@ class Source(ABC):
 
     def refresh(self, kept: set[str | None]) -> None:  # noqa: B027
         """Starts a call, in which only the `kept` columns of a frame in memory must be as they were."""
+
+    def expected_rows(self) -> int | None:
+        """The number of stored rows, if it is known apart from the passes."""
+        return None
+
+    def marks(self) -> dict[str, str]:
+        """Cheap digests of what it holds. Two sources that differ under one key have other rows."""
+        return {}
 
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         """All the rows, if they are in memory or belong there."""
@@ -207,6 +220,13 @@ class MemorySource(Source):
                 cache.pop(key, None)
         if (dialect := self.batch.origin.dialect) is not None and not self.untyped:
             dialect.forget(kept)
+
+    def expected_rows(self) -> int:
+        return self.batch.shape[0]
+
+    def marks(self) -> dict[str, str]:
+        names = [name for name, count in Counter(self.names).items() if count == 1]
+        return marks_of((f"column {name}", self.batch.data[name]) for name in names)
 
     def whole(self, fields: Iterable[Field]) -> Batch:
         self.select(fields)
