@@ -19,6 +19,7 @@ from offpolicy import _core
 from offpolicy.estimators import IndependentIPW, PositionBased, PseudoInverse
 from offpolicy.policies import PlackettLuce, TopK
 from offpolicy.policies.slates import Slates
+from sklearn.dummy import DummyRegressor
 from trials import repeat
 
 SLATES, CANDIDATES, SLOTS = 1_000_000, 20, 3
@@ -160,13 +161,28 @@ def study(options, estimators, rewards, targets, **roles):
         warnings.simplefilter("ignore", UserWarning)
         market = op.datasets.marketplace(options.rows, rankers=targets, rng=rng)
         log = market.log(reward=rewards, propensity=LOGGER, action_features=market.items, **roles)
-        found = op.evaluate(log, {name: TARGETS[name] for name in targets}, estimators, rng=rng)
+        policies = {name: TARGETS[name] for name in targets}
+        if options.lifts:
+            found = [
+                op.compare(log, {name: policies[name]}, estimators[label], rng=rng) for label, name, _ in keys
+            ]
+            estimates = [
+                lifts.estimates[rewards.index(key[2])] for lifts, key in zip(found, keys, strict=True)
+            ]
+        else:
+            estimates = op.evaluate(log, policies, estimators, rng=rng).estimates
         lines = []
-        for (_, target, reward), estimate in zip(keys, found.estimates, strict=True):
-            truth = market.truth[target][reward]
-            width = (estimate.high - estimate.low) / truth
+        for (_, target, reward), estimate in zip(keys, estimates, strict=True):
+            scale = market.truth[target][reward]
+            truth = market.lift(target, reward) if options.lifts else scale
+            width = (estimate.high - estimate.low) / scale
             lines.append(
-                [estimate.value / truth - 1, estimate.low <= truth <= estimate.high, width, estimate.reliable]
+                [
+                    (estimate.value - truth) / scale,
+                    estimate.low <= truth <= estimate.high,
+                    width,
+                    estimate.reliable,
+                ]
             )
         return lines
 
@@ -194,7 +210,12 @@ def coverage(options):
         "PositionBased": PositionBased([1, 0.6, 0.4]),
     }
     if options.wrong:
-        estimators = {"PositionBased, flat": PositionBased([1, 1, 1]), "PseudoInverse": PseudoInverse()}
+        estimators = {
+            "PositionBased([1, 1, 1])": PositionBased([1, 1, 1]),
+            "PositionBased([1, 0.5, 0.3])": PositionBased([1, 0.5, 0.3]),
+            "PseudoInverse": PseudoInverse(),
+            "DR(DummyRegressor())": op.DR(DummyRegressor()),
+        }
     study(
         options,
         estimators,
@@ -263,7 +284,7 @@ def memory(options):
         status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
         peak = int(status["VmHWM"].split()[0]) / 1024
         print(
-            f"{name}: {time.process_time() - start:.0f} s of CPU; {added:.0f} MB of heap; {peak:.0f} MB in all"
+            f"{name}: {time.process_time() - start:.0f} s of CPU; heap {added:.0f} MB; {peak:.0f} MB in all"
         )
 
 
@@ -274,6 +295,7 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--targets", nargs="+", choices=list(TARGETS))
     parser.add_argument("--rewards", nargs="+")
+    parser.add_argument("--lifts", action="store_true", help="over the logger, in place of values")
     parser.add_argument("--wrong", action="store_true", help="estimators whose assumptions fail here")
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()

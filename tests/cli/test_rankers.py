@@ -26,7 +26,8 @@ def files(tmp_path, monkeypatch):
 
 def test_the_command_gives_the_librarys_values(capsys):
     line = (
-        "--policy top=top-k:candidates,scores_best --policy plackett-luce:candidates,scores_best,temperature=2 "
+        "--policy top=top-k:candidates,scores_best "
+        "--policy plackett-luce:candidates,scores_best,temperature=2 "
         "--action-features items.csv --context taste --model linear "
         "--estimator DR --estimator 'PositionBased(1, 0.6, 0.4)'"
     )

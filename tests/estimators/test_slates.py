@@ -75,7 +75,7 @@ def test_a_wrong_exposure_is_unreliable():
     assert found["right"].reliable
     assert found["right"].low < MARKET.truth["top"]["dwell"] < found["right"].high
     assert not found["flat"].reliable
-    assert "0.6 times as much in slot 3" in " ".join(found["flat"].diagnostics.reasons)
+    assert "slot 3 do not fit its exposure, given as 0.6" in " ".join(found["flat"].reasons)
 
 
 def test_the_logger_against_itself_has_no_lift():
@@ -86,7 +86,7 @@ def test_the_logger_against_itself_has_no_lift():
 def test_pseudo_inverse_says_that_a_ranker_logs_dependent_slots():
     found = op.evaluate(LOG, BEST, PseudoInverse())["PseudoInverse"]
     assert not found.reliable
-    assert "fills each slot independently" in " ".join(found.diagnostics.reasons)
+    assert "fills each slot independently" in " ".join(found.reasons)
 
 
 def test_pseudo_inverse_is_exact_for_a_ranker_after_independent_slots():

@@ -223,3 +223,18 @@ def test_doubly_robust_on_slates_with_item_features():
     weighted = op.compare(log, {"best": best}, op.IPW(per_decision=True), interval="normal")["best"]
     assert found.low < market.lift("best", "dwell") < found.high
     assert found.high - found.low < 0.5 * (weighted.high - weighted.low)
+
+
+def test_a_checkpoint_knows_its_action_features(shop, tmp_path):
+    data, items, truth = shop
+
+    def study(table):
+        table.write_csv(tmp_path / "items.csv")
+        task = op.Task(shop_log(data, tmp_path / "items.csv"), Candidates("candidates"), truth)
+        return op.ieoe(task, op.DR(by_name()), seeds=2, checkpoint=tmp_path / "study", rng=0)
+
+    first = study(items)
+    assert not first.failure_notes()
+    assert study(items).to_polars().equals(first.to_polars())
+    with pytest.raises(op.InputError):
+        study(items.with_columns(pl.col("size") * 2))

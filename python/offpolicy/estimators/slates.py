@@ -13,7 +13,7 @@ from ..engine.expr import SMALLEST, Expr, Input, column
 from ..errors import InputError, number_in
 from ..policies import Deterministic, PolicyTable, Uniform
 from ..policies.rankers import Ranker
-from ..policies.weights import Weights
+from ..policies.weights import LOGGER, Weights
 from ..sources import Batch
 from .base import Fitting
 from .fit import Doubt, Fit, WeightedReturn
@@ -77,8 +77,9 @@ class IndependentIPW(_Marginal):
     def bias(self) -> str:
         return "slots that affect each other"
 
-    def fit_to(self, s: Scores) -> Fit:
-        return super().fit_to(s)._replace(assumes="that a slot's reward depends only on the item in it")
+    @property
+    def assumes(self) -> str:
+        return "that a slot's reward depends only on the item in it"
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ class PositionBased(Fitting):
             s.mean(returns, weight) if self.normalize else s.mean(earned),
             WeightedReturn(weight, returns, is_exact=False),
             self.bias,
+            is_self_normalised=self.normalize,
             assumes="that a reward is the item's own times the slot's exposure",
             doubts=self._exposure_doubts(s),
         )
@@ -159,7 +161,7 @@ class PositionBased(Fitting):
         return s.reader.fitted[key]  # type: ignore[no-any-return]
 
     def _ratio(self, s: Scores) -> Expr:
-        if isinstance(s.target.policy, Weights) and s.target.policy.column is None:
+        if s.target.policy is LOGGER:
             return s.ratio
         _require_own_ratio(s, "PositionBased")
         worth = np.array(self.exposure) * s.log.discount ** np.arange(len(self.exposure))
@@ -211,8 +213,8 @@ class PositionBased(Fitting):
                 if applies.any():
                     share = self.exposure[slot] / self.exposure[0]
                     sentence = (
-                        f"The same items do not earn {share:.3g} times as much in slot {slot + 1} as in "
-                        "slot 1. Correct the exposure, or use IndependentIPW."
+                        f"The rewards in slot {slot + 1} do not fit its exposure, given as {share:.3g} of the "
+                        "first slot's. Correct that, or use IndependentIPW."
                     )
                     doubts.append(Doubt(sentence, applies))
         s.reader.fitted[key] = tuple(doubts)

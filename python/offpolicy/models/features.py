@@ -11,9 +11,10 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from .._types import Array, Indices, Values
 from ..errors import InputError
 from ..log import Log
-from ..policies.pandas_frames import category_type
-from ..sources import Batch, Field, Source
+from ..sources import Batch, Field
+from ..sources.action_features import ActionFeatures
 from ..sources.ids import Index, concatenate, factorize
+from ..sources.typed import category_type, holds_labels
 from ..sources.values import is_list, is_temporal, is_text, to_series
 from .table import Categories, Feature, Numbers, Table
 
@@ -33,21 +34,6 @@ def _labels(batch: Batch, field: Field) -> Values:
     if not is_text(values):
         return to_series(values)
     return batch.dialect.plain_ids(field, values).cast(str).fill_null(MISSING)
-
-
-def _is_categorical(source: Source, batch: Batch, field: Field) -> bool:
-    """Text is, unless it is a text file's way to hold numbers anywhere in the log."""
-    if not is_text(batch.take(slice(0, 1)).raw(field, per_episode=True)):
-        return category_type(source, field) is not None
-    if not batch.dialect.is_untyped(field):
-        return True
-    spelling = batch.dialect.spelling(field)
-    if spelling.word and spelling.fraction:
-        raise InputError(
-            f"The {field} holds both {spelling.fraction!r} and {spelling.word!r}, so it could be numbers or "
-            "categories. Leave a missing number's cell empty, or pass a frame that has the column's type."
-        )
-    return not spelling.is_numeric
 
 
 def _numbers(batch: Batch, field: Field) -> Numbers:
@@ -84,11 +70,12 @@ def _name(field: Field) -> str:
 class _Columns:
     """Some fields, each read as numbers or as the categories that a sample holds."""
 
-    def __init__(self, source: Source, sample: Batch, fields: Sequence[Field]) -> None:
+    def __init__(self, sample: Batch, fields: Sequence[Field], categorical: Sequence[str | None]) -> None:
+        """The `categorical` columns hold labels, even if those are numbers."""
         self._fields = fields
         self._known: dict[Field, Index | None] = {}
         for field in fields:
-            if _is_categorical(source, sample, field):
+            if field.column in categorical or holds_labels(sample, field):
                 labels = _labels(sample, field).drop_nulls()
                 self._known[field] = _by_frequency(labels) if len(labels) else None
 
@@ -107,13 +94,18 @@ class _Columns:
                 batch.require(good, field, "must be finite for this model")
 
 
+def _columns_of(catalogue: ActionFeatures) -> _Columns:
+    return _Columns(catalogue.batch(), catalogue.fields, catalogue.categorical)
+
+
 class Features:
     """Makes the `Table` of any of a log's rows, with the categories of one sample."""
 
     def __init__(self, log: Log, sample: Batch) -> None:
         self._position = log.position
         self._action = log.needs("action", "A model")
-        self._context = _Columns(log.source, sample, log.context)
+        categorical = [field.column for field in log.context if category_type(log.source, field) is not None]
+        self._context = _Columns(sample, log.context, categorical)
         self._positions = None if log.position is None else _by_frequency(sample.keys(log.position))
         #: The actions that a model can tell apart: those of the sample, and then any others with features.
         self.vocabulary = None if log.is_continuous else _by_frequency(sample.keys(self._action))
@@ -122,15 +114,13 @@ class Features:
         #: A row for each of the vocabulary's actions.
         self._action_features: tuple[Feature, ...] = ()
         if self._catalogue is not None and self.vocabulary is not None:
-            ids = self._catalogue.ids
+            ids = Index(self._catalogue.ids)
             sample.require(ids.find(sample.keys(self._action)) >= 0, self._action, _HAS_FEATURES)
             logged = ids.find(self.vocabulary.ids)
             order = np.concatenate([logged, np.setdiff1d(np.arange(len(ids)), logged)])
             self.vocabulary = Index(ids.ids[order])
-            self._described = _Columns(self._catalogue.source, self._catalogue.batch, self._catalogue.fields)
-            self._action_features = tuple(
-                feature.take(order) for feature in self._described.read(self._catalogue.batch)
-            )
+            described = _columns_of(self._catalogue).read(self._catalogue.batch())
+            self._action_features = tuple(feature.take(order) for feature in described)
         first = sample.take(slice(0, 1))
         self.width = self.with_actions(self.context(first), self.logged_actions(first)).width
 
@@ -146,7 +136,7 @@ class Features:
         except InputError:
             self._context.require_finite(sample)
             if self._catalogue is not None:
-                self._described.require_finite(self._catalogue.batch)
+                _columns_of(self._catalogue).require_finite(self._catalogue.batch())
             raise
 
     def context(self, batch: Batch) -> Table:

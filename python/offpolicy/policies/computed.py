@@ -17,37 +17,20 @@ from ..errors import InputError, number_in
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field
 from ..sources.ids import Index
-from ..sources.values import adopt, flattened, is_list, is_text, to_series
+from ..sources.typed import category_type, typed
+from ..sources.values import adopt
 from .base import CHUNK_ENTRIES, Choices, Chooser, Policy
 from .dense import columns_of, dense_choices, dense_input, require_distributions, unknown_action
-from .pandas_frames import categorical_names, category_type, fitted_names, matched_names, to_pandas
+from .pandas_frames import categorical_names, fitted_names, matched_names, to_pandas
 
 _FIRST_CHUNK = 256
-
-
-def _typed(batch: Batch, field: Field) -> Any:
-    """A text file's numbers as numbers, if its column holds nothing else anywhere in the log."""
-    import polars as pl
-
-    values = to_series(batch.raw(field, per_episode=True))
-    if not (batch.dialect.is_untyped(field) and is_text(flattened(values))):
-        return values
-    spelling = batch.dialect.spelling(field)
-    if not spelling.is_numeric:
-        return values if is_list(values) else batch.dialect.plain_ids(field, values)
-    if is_list(values):
-        return values.cast(pl.List(pl.Float64), strict=False) if spelling.has_numbers else values
-    if spelling.long and not spelling.fraction:
-        # Floats would merge such ids.
-        return batch.dialect.ids(field, values).cast(pl.Int128, strict=False)
-    return to_series(batch.numbers(field, per_episode=True))
 
 
 def _frame(batch: Batch, fields: dict[str, Field]) -> Any:
     """For the user's own code."""
     import polars as pl
 
-    return pl.DataFrame({name: _typed(batch, field) for name, field in fields.items()})
+    return pl.DataFrame({name: typed(batch, field) for name, field in fields.items()})
 
 
 def _named_inputs(classifier: Any, log: Log) -> dict[str, Field]:

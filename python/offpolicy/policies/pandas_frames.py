@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import InputError, suggestion
-from ..sources import Field, MemorySource, Source
-from ..sources.derived import DerivedSource
 
 
 def pandas() -> Any:
@@ -17,16 +15,6 @@ def pandas() -> Any:
             "A model that takes its columns by name needs pandas: pip install pandas."
         ) from error
     return pd
-
-
-def category_type(source: Source, field: Field) -> Any:
-    """The column's pandas type, if it is categorical. Reading keeps no trace of that for numbers."""
-    while isinstance(source, DerivedSource):
-        source = source.parent
-    if field.column is None or not isinstance(source, MemorySource):
-        return None
-    kind = getattr(source.batch.data[field.column], "dtype", None)
-    return kind if type(kind).__name__ == "CategoricalDtype" else None
 
 
 def to_pandas(frame: Any, categories: dict[str, Any]) -> Any:
