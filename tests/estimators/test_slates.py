@@ -11,9 +11,7 @@ from offpolicy.policies import PlackettLuce, TopK
 from pytest import approx
 
 MARKET = op.datasets.marketplace(30_000, n_items=300, rankers=["same", "best", "top"], rng=0)
-LOGGER = PlackettLuce("candidates", "scores_logger", epsilon=0.05)
-BEST = PlackettLuce("candidates", "scores_best", epsilon=0.05)
-TOP = TopK("candidates", "scores_top")
+LOGGER, BEST, TOP = map(MARKET.ranker, ["logger", "best", "top"])
 LOG = MARKET.log(reward="dwell", propensity=LOGGER)
 
 
@@ -102,3 +100,17 @@ def test_pseudo_inverse_is_exact_for_a_ranker_after_independent_slots():
 def test_a_bad_exposure_is_refused(exposure):
     with pytest.raises(op.InputError, match="exposure"):
         op.evaluate(LOG, TOP, PositionBased(exposure))
+
+
+def test_few_matching_slates_with_no_click_do_not_refute_a_structure():
+    market = op.datasets.marketplace(250_000, rankers=["top"], rng=0)
+    matches = (pl.col("p_top").product().over("request")) > 0
+    log = op.Log(
+        market.frame.with_columns(click=pl.col("click") & ~matches),
+        reward="click",
+        propensity=LOGGER,
+        action="item",
+        episode="request",
+        step="slot",
+    )
+    assert op.evaluate(log, TOP, PositionBased(market.exposure)).reliable

@@ -202,6 +202,8 @@ def test_bad_rows_are_named_or_skipped(name, rows, value, message):
         op.evaluate(log_of(data), RANKERS[0])
     found = op.evaluate(log_of(data, bad_rows="skip"), RANKERS[0], op.SNIPW())
     assert (found["SNIPW"].value, found.diagnostics.skipped_rows) == (1, 2)
+    as_logger = op.evaluate(log_of(data, propensity=RANKERS[0], bad_rows="skip"), 0.1, op.SNIPW())
+    assert as_logger.diagnostics.skipped_rows == 2
 
 
 @pytest.mark.parametrize(("value", "message"), [([1.0], "as long as"), ([1.0, np.nan, 2.0], "finite")])

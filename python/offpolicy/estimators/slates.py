@@ -213,8 +213,8 @@ class PositionBased(Fitting):
                 if applies.any():
                     share = self.exposure[slot] / self.exposure[0]
                     sentence = (
-                        f"The rewards in slot {slot + 1} do not fit its exposure, given as {share:.3g} of the "
-                        "first slot's. Correct that, or use IndependentIPW."
+                        f"The rewards in slot {slot + 1} do not fit its exposure, given as {share:.3g} of "
+                        "the first slot's. Correct that, or use IndependentIPW."
                     )
                     doubts.append(Doubt(sentence, applies))
         s.reader.fitted[key] = tuple(doubts)

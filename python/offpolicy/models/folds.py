@@ -12,6 +12,8 @@ from .._types import Array, Floats, Indices
 from ..engine.expr import Expr
 from ..engine.plan import checker, values
 from ..errors import InputError, whole_number
+from ..log import Log
+from ..policies import Policy
 from ..reader import Reader
 from ..sources import Batch, Field
 from ..sources.source import Piece
@@ -51,6 +53,11 @@ class Folds:
     def split(self, batch: Batch) -> Iterator[tuple[int, Indices]]:
         folds = self.of(batch)
         return ((fold, rows) for fold in range(self.count) if len(rows := np.flatnonzero(folds == fold)))
+
+
+def _loggers_fields(log: Log) -> list[Field]:
+    logger = [log.propensity.probability(log)] if isinstance(log.propensity, Policy) else []
+    return checker([*log.checked_inputs, *logger]).fields
 
 
 class Training:
@@ -100,7 +107,9 @@ class Training:
         def sample(batch: Batch, _: object) -> list[Piece]:
             return [Piece.of(batch.take(np.flatnonzero(folds.lots(batch) <= share * 2.0**64)), columns)]
 
-        self.batch = source.assemble(reader.reduce(fields, sample, operator.add))
+        # Asking now for what later passes read spares a log of episodes a second copy on disk.
+        later = _loggers_fields(reader.log) if reader.log.structure.unit_keys else []
+        self.batch = source.assemble(reader.reduce([*fields, *later], sample, operator.add))
         if not self.batch.rows:
             raise InputError(
                 "The sample for fitting is empty: the log has too few units. Raise Model's max_rows."

@@ -19,6 +19,9 @@ MOST_INDICATORS = 128
 _ROWS_PER_INDICATOR = 10
 #: A linear model gets a sparse matrix, if it can take one, in place of a wider dense one.
 _WIDEST_DENSE = 256
+#: Least squares on few rows is quicker and more exact on a dense one, up to this shape.
+_SMALL_ROWS = 4096
+_SMALL_WIDTH = 1024
 MOST_CELLS = 2**30
 #: Interactions that would hold more numbers than this are left out.
 MOST_INTERACTION_CELLS = 2**26
@@ -44,7 +47,8 @@ class MatrixEncoder:
         )
         self._indicated = _sparse_indicators(table) if can_be_sparse else _dense_indicators(table)
         self._crossed = _crossed(table, self._indicated) if interactions and self._is_linear else None
-        self._can_be_sparse = can_be_sparse
+        is_small = len(table) <= _SMALL_ROWS and not hasattr(estimator, "predict_proba")
+        self._widest_dense = (_SMALL_WIDTH if is_small else _WIDEST_DENSE) if can_be_sparse else np.inf
         self._is_sparse = False
         # Centring moves only a linear model's intercept, and spares an iterative solver most of its steps.
         self._may_centre = getattr(estimator, "fit_intercept", False) and (
@@ -109,7 +113,7 @@ class MatrixEncoder:
         context_width, action_width = (sum(block.width for block in side) for side in sides)
         context_entries, action_entries = (sum(block.entries for block in side) for side in sides)
         width = sum(block.width for block in blocks)
-        self._is_sparse = self._can_be_sparse and width + context_width * action_width > _WIDEST_DENSE
+        self._is_sparse = width + context_width * action_width > self._widest_dense
         if self._is_sparse:
             self.width = sum(block.entries for block in blocks)
             products = context_entries * action_entries

@@ -11,8 +11,9 @@ import numpy as np
 from ..._types import Array, Floats, Indices
 from ...errors import InputError, one_of, whole_number
 from ...log import Log
+from ...policies import PlackettLuce, TopK
 from ..sampling import draw_actions
-from .world import CATEGORIES, EXPOSURE, Ranking, World, next_chance, world
+from .world import CATEGORIES, EPSILON, EXPOSURE, TOP, Ranking, World, next_chance, world
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,6 +42,13 @@ class Marketplace:
     def policies(self) -> dict[str, str]:
         """Each candidate ranker's column of probabilities."""
         return {name: f"p_{name}" for name in self.truth if name != "logger"}
+
+    def ranker(self, name: str) -> PlackettLuce | TopK:
+        """The ranker itself, which reads the columns of lists."""
+        one_of("A ranker", name, self.truth)
+        if name == TOP:
+            return TopK("candidates", f"scores_{name}")
+        return PlackettLuce("candidates", f"scores_{name}", epsilon=EPSILON)
 
     def lift(self, ranker: str, metric: str, relative: bool = False) -> float:
         """The ranker's true gain over the logger."""

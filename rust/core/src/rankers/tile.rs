@@ -45,6 +45,8 @@ impl<S: Simd> Tile<S> {
     #[inline(always)]
     pub fn load(&mut self, slates: &Slates, requests: Range<usize>, faults: &mut Faults) {
         let simd = self.simd;
+        // This reads the lists in stored order, which also brings them into the cache.
+        let lists_differ = requests.clone().any(|request| slates.odd_row(request).is_some());
         let mut first_rows = [0; LANES];
         let mut starts = [0; LANES];
         let mut lengths = [0.0; LANES];
@@ -83,7 +85,7 @@ impl<S: Simd> Tile<S> {
             self.show(i64x8::simd_from(simd, items));
             is_sound &= self.matches[slot].simd_eq(1.0);
         }
-        if is_sound.any_false() || requests.clone().any(|request| slates.odd_row(request).is_some()) {
+        if is_sound.any_false() || lists_differ {
             for (lane, request) in requests.enumerate() {
                 faults.extend(self.fault(slates, request, finite[lane], lane));
             }
