@@ -225,3 +225,11 @@ def test_what_a_ranker_cannot_mean_is_refused():
         op.EpsilonGreedy(RANKERS[3], 0.1, 3)
     with pytest.raises(op.InputError, match="temperature"):
         PlackettLuce("candidates", "scores", temperature=0)
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_an_audit_counts_a_rankers_choices(is_streamed, small_batches):
+    market = op.datasets.marketplace(6000, n_items=30, rankers=["best"], rng=0)
+    data = market.frame.lazy() if is_streamed else market.frame
+    assert op.audit(log_of(data, reward="click", propensity=market.ranker("logger")), "p_best").passed
+    assert not op.audit(log_of(data, reward="click", propensity=market.ranker("best")), "p_best").passed
