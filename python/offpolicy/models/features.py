@@ -16,7 +16,7 @@ from ..sources.action_features import ActionFeatures
 from ..sources.ids import Index, concatenate, factorize
 from ..sources.typed import category_type, holds_labels
 from ..sources.values import is_list, is_temporal, is_text, to_series
-from .table import Categories, Feature, Numbers, Table
+from .table import Categories, Feature, Numbers, Table, require_room
 
 #: The label of text that is missing, which is a category like any other.
 MISSING = "\0missing"
@@ -123,6 +123,7 @@ class Features:
             self._action_features = tuple(feature.take(order) for feature in described)
         first = sample.take(slice(0, 1))
         self.width = self.with_actions(self.context(first), self.logged_actions(first)).width
+        require_room(sample.rows, self.width)
 
     @staticmethod
     def fields(log: Log) -> list[Field]:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Floats
-from ..errors import within_limit
 from . import parts
-from .table import Categories, Numbers, Table
+from .table import Categories, Numbers, Table, require_room
 from .terms import Terms, dense, joined, sparse
 
 #: A dense matrix has indicators for up to this many categories a column, and twice as many a side.
@@ -22,7 +21,6 @@ _WIDEST_DENSE = 256
 #: Least squares on few rows is quicker and more exact on a dense one, up to this shape.
 _SMALL_ROWS = 4096
 _SMALL_WIDTH = 1024
-MOST_CELLS = 2**30
 #: Interactions that would hold more numbers than this are left out.
 MOST_INTERACTION_CELLS = 2**26
 _INNER_FOLDS = 5
@@ -69,7 +67,7 @@ class MatrixEncoder:
         held_out: dict[int, Floats] = {}
         for place, feature in enumerate(table.features):
             if isinstance(feature, Categories) and place not in self._indicated:
-                _require_room(len(table), (len(held_out) + 1) * outputs)
+                require_room(len(table), (len(held_out) + 1) * outputs)
                 held_out[place], self._encodings[place] = _target_encoding(feature, target, is_nominal, seed)
         blocks = self._blocks(table, held_out)
         if self._is_linear:
@@ -79,7 +77,7 @@ class MatrixEncoder:
                 if block.places is None
             }
         self._choose_form(blocks, len(table))
-        _require_room(len(table), self.width)
+        require_room(len(table), self.width)
         matrix = self._assemble(blocks, len(table))
         if self._centres_dense and not self._is_sparse:
             self._centre = matrix.mean(0)
@@ -142,10 +140,6 @@ class MatrixEncoder:
         if not self._is_sparse:
             return dense(blocks + products) if blocks else np.zeros((rows, 1))
         return sparse((self._centred(blocks, range(len(blocks))) if self._may_centre else blocks) + products)
-
-
-def _require_room(rows: int, width: int) -> None:
-    within_limit("Training rows × features", rows * width, MOST_CELLS, "Lower Model's max_rows.")
 
 
 def _finite_mean(values: Floats) -> Floats:

@@ -8,6 +8,13 @@ from typing import TypeAlias
 import numpy as np
 
 from .._types import Array, Floats, Indices, Values
+from ..errors import within_limit
+
+MOST_CELLS = 2**30
+
+
+def require_room(rows: int, width: int) -> None:
+    within_limit("Training rows × features", rows * width, MOST_CELLS, "Lower Model's max_rows.")
 
 
 @dataclass(frozen=True)
