@@ -17,46 +17,30 @@ from ..errors import InputError, number_in
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field
 from ..sources.ids import Index
-from ..sources.values import adopt, flattened, is_list, is_text, to_series
+from ..sources.typed import category_type, typed
+from ..sources.values import adopt
 from .base import CHUNK_ENTRIES, Choices, Chooser, Policy
 from .dense import columns_of, dense_choices, dense_input, require_distributions, unknown_action
+from .pandas_frames import categorical_names, fitted_names, matched_names, to_pandas
 
 _FIRST_CHUNK = 256
-
-
-def _typed(batch: Batch, field: Field) -> Any:
-    """A text file's numbers as numbers, if its column holds nothing else anywhere in the log."""
-    import polars as pl
-
-    values = to_series(batch.raw(field, per_episode=True))
-    if not (batch.dialect.is_untyped(field) and is_text(flattened(values))):
-        return values
-    spelling = batch.dialect.spelling(field)
-    if not spelling.is_numeric:
-        return values if is_list(values) else batch.dialect.plain_ids(field, values)
-    if is_list(values):
-        return values.cast(pl.List(pl.Float64), strict=False) if spelling.has_numbers else values
-    if spelling.long and not spelling.fraction:
-        # Floats would merge such ids.
-        return batch.dialect.ids(field, values).cast(pl.Int128, strict=False)
-    return to_series(batch.numbers(field, per_episode=True))
 
 
 def _frame(batch: Batch, fields: dict[str, Field]) -> Any:
     """For the user's own code."""
     import polars as pl
 
-    return pl.DataFrame({name: _typed(batch, field) for name, field in fields.items()})
+    return pl.DataFrame({name: typed(batch, field) for name, field in fields.items()})
 
 
-def _to_pandas(frame: Any) -> Any:
-    """Without PyArrow, which Polars' own conversion needs."""
-    import pandas as pd
-
-    categories = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
-    return pd.DataFrame({values.name: values.to_numpy() for values in frame}).astype(
-        dict.fromkeys(categories, "category")
-    )
+def _named_inputs(classifier: Any, log: Log) -> dict[str, Field]:
+    """The context's field for each column that the classifier was fitted on. Empty if either has no names."""
+    wanted = fitted_names(classifier)
+    given = {str(field.name): field for field in log.context if field.name is not None}
+    if wanted is None or not given:
+        return {}
+    matched = matched_names(wanted, list(given), "The classifier", "the log's context")
+    return {name: given[ours] for name, ours in matched.items()}
 
 
 class _Computed(Policy):
@@ -157,17 +141,15 @@ class ClassifierPolicy(_Computed):
         classifier, context, classes, greedy = self.classifier, log.context, self._columns(log), self.greedy
         if not context:
             raise InputError("ClassifierPolicy needs features: pass context= to Log.")
-        given, wanted = (
-            {field.name: field for field in context},
-            list(getattr(classifier, "feature_names_in_", ())),
-        )
-        named = any(name in given for name in wanted)
-        if named and (absent := [name for name in wanted if name not in given]):
-            raise InputError(f"The classifier was fitted on {absent[0]!r}, which the log's context lacks.")
+        named = _named_inputs(classifier, log)
+        categories = dict.fromkeys(categorical_names(classifier) if named else (), "category")
+        for name, field in named.items():
+            if (kind := category_type(log.source, field)) is not None:
+                categories[name] = kind
 
         def load(batch: Batch) -> Floats:
             if named:
-                features: Any = _to_pandas(_frame(batch, {name: given[name] for name in wanted}))
+                features: Any = to_pandas(_frame(batch, named), categories)
             else:
                 single = len(context) == 1 and len(batch.raw(context[0]).shape) == 1
                 features = batch.numbers(context[0])[:, None] if single else batch.matrix(context)
