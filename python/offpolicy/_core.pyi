@@ -28,6 +28,7 @@ __all__ = [
     "Levers",
     "Moments",
     "Program",
+    "Ranker",
     "Replicates",
     "Size",
     "Sketch",
@@ -308,6 +309,20 @@ class Evidence:
     def bounds(self, setting: Any, statistics: Sequence[Statistic]) -> list[Range]:
         """They share `setting.delta` equally."""
     def band(self, setting: Any) -> BandEdges: ...
+
+_Reading: TypeAlias = tuple[Floats, dict[str, list[int]]]
+
+@final
+class Ranker:
+    """`slates` is a `policies.slates.Slates`. Beside the values come the rows at fault, by fault."""
+
+    def __new__(cls, temperature: float | None, epsilon: float) -> Self: ...
+    def places(self, slates: Any) -> _Reading: ...
+    def conditional(self, slates: Any) -> _Reading: ...
+    def marginal(self, slates: Any) -> _Reading: ...
+    def every_slot(self, slates: Any, slots: int) -> _Reading: ...
+    def next_chances(self, scores: Floats, lists: Offsets) -> Floats:
+        """A score of −∞ marks an item that is shown already."""
 
 def get_threads() -> int: ...
 def set_threads(count: int) -> None: ...

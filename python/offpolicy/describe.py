@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .models import Model
 from .policies import ClassifierPolicy, FunctionPolicy, PolicyTable
 from .sources.values import adopt, to_series
 
@@ -49,6 +50,9 @@ def describe(value: Any, with_arrays: bool = False) -> str:
         return "{" + ", ".join(f"{key!r}: {inner(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple) and (len(value) <= 64 or isinstance(value[0], str)):
         return "[" + ", ".join(map(inner, value)) + "]"
+    if isinstance(value, Model) and value.frame is None:
+        # Format version 1 had no other options.
+        return name + inner({key: getattr(value, key) for key in ("estimator", "weighting", "max_rows")})
     if dataclasses.is_dataclass(value):
         return name + inner({entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value)})
     if hasattr(value, "get_params"):

@@ -16,6 +16,7 @@ from .engine.layout import Layout, Structure
 from .engine.plan import checker
 from .errors import InputError, number_in, one_of, pair, whole_number
 from .sources import Batch, Field, MemorySource, open_source
+from .sources.action_features import ActionFeatures
 from .sources.derived import FilteredSource
 from .sources.done import episodes_from
 from .sources.field import parts_of
@@ -84,6 +85,8 @@ class Log(HoldsClosures):
         action: The logged action's id: a number, text, date or UUID. It may have several columns.
         actions: The ids in the column order of dense inputs, as tuples if they have several columns.
             Without it they need ids 0…K−1.
+        action_features: A frame or file with a row for each action: its id, under the action's name, and
+            its features for models.
         position: The slot in which the action was shown.
         context: Features for models: columns, or one array. Text is categorical.
         episode: One or more columns that identify the episode.
@@ -104,6 +107,8 @@ class Log(HoldsClosures):
         bad_rows: `"error"`, or `"skip"` to leave out and count each bad row with its episode.
     """
 
+    action_features: ActionFeatures | None = None
+
     def __init__(
         self,
         data: Any = None,
@@ -115,6 +120,7 @@ class Log(HoldsClosures):
         density: Column | None = None,
         action: Column | Sequence[str] | None = None,
         actions: Sequence[Any] | None = None,
+        action_features: Any = None,
         position: Column | None = None,
         context: Column | Sequence[str] | None = None,
         episode: Column | Sequence[str] | None = None,
@@ -155,6 +161,11 @@ class Log(HoldsClosures):
         self.structure = self._structure(episode, step, done, cluster, horizon)
         self.endings = Endings.of(self.source, self.structure, self.context, terminated, done, next_context)
         self.is_continuous = density is not None
+        if action_features is not None:
+            if self.is_continuous:
+                raise InputError("action_features needs actions with ids, not continuous ones.")
+            action_id = self.needs("action", "action_features")
+            self.action_features = ActionFeatures(action_features, action_id, self.context)
         self.propensity = self._propensity(propensity, log_propensity, density)
         weight_field = _field(sample_weight, "sample_weight")
         self.sample_weight_by_step = _sample_weights(weight_field)

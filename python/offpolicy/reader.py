@@ -86,7 +86,9 @@ class Reader:
         self.segments: Segments | None = None
         by_fields = Field.each(by, "by", split=True)
         if log.skips_bad_rows:
-            program = checker([*log.checked_inputs, *inputs]).program()
+            probability = getattr(log.propensity, "probability", None)
+            logger = [] if probability is None else [probability(log)]
+            program = checker([*log.checked_inputs, *logger, *inputs]).program()
             self._screen = Input(
                 _Screen(program, log.structure, by_fields),
                 [*program.fields, *by_fields, *log.structure.fields],

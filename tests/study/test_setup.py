@@ -64,11 +64,15 @@ def test_only_a_checkpoint_needs_a_name_for_what_cannot_be_known(tmp_path):
         run(name="v2")
 
 
-def saved_study(clips=(1, 2), **options):
+def saved_study(clips=(1, 2), interactions=False, **options):
     rows = np.arange(64)
     data = {"r": rows % 5 / 4, "p": 0.25 + rows % 2 / 4, "a": rows % 2, "x": rows / 8, "user": rows // 4}
     log = op.Log(data, reward="r", propensity="p", action="a", context="x", cluster="user")
-    estimators = [op.IPW(clip=op.Choice(*clips)), op.SNIPW(), op.DR(Ridge())]
+    estimators = [
+        op.IPW(clip=op.Choice(*clips)),
+        op.SNIPW(),
+        op.DR(op.Model(Ridge(), interactions=interactions)),
+    ]
     return op.ieoe(op.Task(log, op.Deterministic(always=1), 0.5), estimators, rng=0, **options)
 
 
@@ -78,6 +82,8 @@ def test_a_version_1_checkpoint_resumes(tmp_path):
     before = op.load(path).estimates
     with pytest.raises(op.InputError, match="another study"):
         saved_study((1, 3), seeds=5, checkpoint=path)
+    with pytest.raises(op.InputError, match="another study"):
+        saved_study(interactions=True, seeds=5, checkpoint=path)
     for seeds in (5, 6):
         resumed = saved_study(seeds=seeds, checkpoint=path).estimates
         assert (resumed[:3] == before).all()

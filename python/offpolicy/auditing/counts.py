@@ -108,7 +108,7 @@ def count(
 
         by_action = np.zeros((segments, len(actions)))
         by_bin = np.zeros((segments, len(EDGES) + 1))
-        for span, chunk in batch.chunks(max(CHUNK_ENTRIES // chooser.breadth, 1)):
+        for span, chunk in chooser.prepared(batch).chunks(max(CHUNK_ENTRIES // chooser.breadth, 1)):
             rows, places, chances = chooser.choices.load(chunk)
             rows = rows + span.start
             is_known = places >= 0

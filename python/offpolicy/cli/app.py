@@ -29,6 +29,7 @@ Policies = Annotated[
     list[str],
     Parameter(
         help="[NAME=] a column, a number, uniform:K, deterministic:COLUMN, always:ACTION, "
+        "top-k:CANDIDATES,SCORES, plackett-luce:CANDIDATES,SCORES[,temperature=T][,epsilon=E], "
         "or a policy table's file. "
         "Repeat it for more."
     ),

@@ -16,6 +16,7 @@ from ..models import Predictions
 from ..policies import Deterministic, PolicyTable, Uniform
 from ..sources import Field, Files, open_source
 from ..sources.files.formats import compression_of, format_of
+from .rankers import position_based, ranker_arguments, ranker_named
 
 Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 _PLAIN = (
@@ -30,6 +31,7 @@ _PLAIN = (
     "CressieRead",
     "IndependentIPW",
     "PseudoInverse",
+    "PositionBased",
 )
 _MODELLED = ("DM", "DR", "SNDR", "SwitchDR", "DRos", "SubGaussianDR", "MRDR", "FQE")
 
@@ -41,10 +43,12 @@ class LogOptions:
     Args:
         reward: The reward column. Repeat it for more metrics; A/B is the ratio of two columns.
         minimize: A metric of which less is better. Repeat it for more.
-        propensity: The column of the logger's probability of the logged action, or one number.
+        propensity: The column of the logger's probability of the logged action, one number, or a ranker
+            as in --policy.
         log_propensity: The column of its natural logarithm, instead.
         density: The column of its density at a continuous action, instead.
         action: The action column. Policy tables and models need it. Repeat it for an action of several.
+        action_features: A file with a row for each action: its id, and its features for models.
         position: The column of the slot in which the action was shown.
         context: A feature column for models. Repeat it for more.
         episode: The column that identifies an episode.
@@ -74,6 +78,7 @@ class LogOptions:
     log_propensity: str | None = None
     density: str | None = None
     action: list[str] | None = None
+    action_features: str | None = None
     position: str | None = None
     context: list[str] | None = None
     episode: list[str] | None = None
@@ -112,7 +117,7 @@ class LogOptions:
         }
         given["min_propensity"] = self.min_propensity and number(self.min_propensity)
         if self.propensity is not None and not source.has(self.propensity):
-            given["propensity"] = number(self.propensity)
+            given["propensity"] = _ranker(self.propensity) or number(self.propensity)
         # Without these, slots would count as independent and dropped events as never made.
         for role in ("episode", "step", "sample_weight"):
             given[role] = given[role] or source.roles.get(role)
@@ -144,8 +149,9 @@ class EstimatorOptions:
             name, arguments = call(text, (*_PLAIN, *_MODELLED), "--estimator")
             if name in _MODELLED and model is None:
                 raise InputError(f"{name} needs --model or --predictions.")
+            kind = position_based if name == "PositionBased" else getattr(estimators, name)
             built[text if "(" in text else name] = construct(
-                getattr(estimators, name), text, [model] if name in (*_MODELLED, "Auto") else [], arguments
+                kind, text, [model] if name in (*_MODELLED, "Auto") else [], arguments
             )
         if model is not None and not any(hasattr(estimator, "model") for estimator in built.values()):
             raise InputError(
@@ -196,15 +202,22 @@ def construct(kind: Any, text: str, leading: list[Any], arguments: list[str]) ->
         raise InputError(f"Cannot read {text!r}: {str(error).partition('() ')[2] or error}.") from None
 
 
+def _ranker(text: str) -> Any:
+    kind = ranker_named(text)
+    return kind and construct(kind, text, *ranker_arguments(text))
+
+
 def _deterministic(log: Log, text: str) -> Deterministic:
     return Deterministic(text if log.source.has(text) else number(text))
 
 
 def policy(log: Log, text: str) -> Any:
-    """A column, a number, `uniform:K`, `deterministic:COLUMN`, `always:ACTION`, or a policy table's file."""
+    """A column, a number, `uniform:K`, `deterministic:COLUMN`, `always:ACTION`, a ranker or a file."""
     kind, _, argument = text.partition(":")
     if log.source.has(text):
         return text
+    if ranker := _ranker(text):
+        return ranker
     if kind.lower() == "always" and argument:
         return Deterministic(always=argument)
     if kind.lower() in ("uniform", "deterministic") and argument:
@@ -217,7 +230,7 @@ def named_policies(log: Log, texts: list[str]) -> dict[str, Any]:
     """Each is `NAME=POLICY`, or a policy that is its own name."""
     pairs = [
         text.split("=", 1)
-        if "=" in text and not log.source.has(text) and not os.path.isfile(text)
+        if "=" in text and not ranker_named(text) and not log.source.has(text) and not os.path.isfile(text)
         else (text, text)
         for text in texts
     ]

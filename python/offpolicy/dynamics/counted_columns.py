@@ -120,7 +120,7 @@ def counted_predictions(reader: Reader, policy: Policy, reward: Expr, fold_count
             if (model := models[fold]) is None:
                 continue
             logged[members] = model.at(steps[members], state[members], action[members])
-            for span, chunk in batch.take(members).chunks(2**21 // chooser.breadth):
+            for span, chunk in chooser.prepared(batch).take(members).chunks(2**21 // chooser.breadth):
                 places, chosen, probabilities = chooser.choices.load(chunk)
                 rows = members[span]
                 q = model.at(steps[rows[places]], state[rows[places]], chosen)

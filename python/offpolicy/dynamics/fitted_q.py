@@ -10,6 +10,7 @@ from .._types import Floats, Indices
 from ..errors import InputError, within_limit
 from ..models import learners
 from ..models.features import Features
+from ..models.table import Table
 from ..policies.base import Chooser, Policy
 from ..sources import Batch
 from .new_states import foreign_input
@@ -33,20 +34,32 @@ class _Choices(NamedTuple):
     """The policy's actions in some states."""
 
     states: Indices
-    features: Floats
+    #: In pieces, one after another.
+    features: tuple[Table, ...]
     probabilities: Floats
     #: Whether the action was never logged.
     is_new: Floats
 
     @classmethod
     def of(cls, features: Features, chooser: Chooser, batch: Batch, first: int = 0) -> _Choices:
-        rows, actions, probabilities = chooser.choices.load(batch)
+        rows, actions, probabilities = chooser.choices.load(chooser.prepared(batch))
         size = len(rows) * features.width
         within_limit("Rows × actions × features", size, _MOST_FEATURES, "Lower Model's max_rows.")
         is_new = np.zeros(len(rows)) if features.vocabulary is None else (actions < 0).astype(np.float64)
-        return cls(
-            first + rows, features.with_actions(features.context(batch), actions, rows), probabilities, is_new
+        table = features.with_actions(features.context(batch), actions, rows)
+        return cls(first + rows, (table,), probabilities, is_new)
+
+    def followed_by(self, other: _Choices) -> _Choices:
+        return _Choices(
+            np.concatenate([self.states, other.states]),
+            self.features + other.features,
+            np.concatenate([self.probabilities, other.probabilities]),
+            np.concatenate([self.is_new, other.is_new]),
         )
+
+    def values(self, q: learners.Fitted) -> Floats:
+        """Of each state."""
+        return self.mean(np.concatenate([q.predict(table) for table in self.features]))
 
     def mean(self, of_choices: Floats) -> Floats:
         return np.bincount(self.states, self.probabilities * of_choices).astype(np.float64)
@@ -88,9 +101,7 @@ class FittedQ:
         if len(outcomes.continued):
             self._following[outcomes.continued] = batch.rows + np.arange(len(outcomes.continued))
             beyond = _Choices.of(features, chooser, data.after(outcomes.continued), first=batch.rows)
-            self._choices = _Choices._make(
-                np.concatenate(both) for both in zip(self._choices, beyond, strict=True)
-            )
+            self._choices = self._choices.followed_by(beyond)
 
     def run(self, copies: Indices) -> Valuation:
         data = self._data
@@ -108,7 +119,7 @@ class FittedQ:
             usable = self._is_followed if step else np.ones(len(target), bool)
             with self._features.explaining(data.batch):
                 q = data.fit(self._regressor, self._inputs, target, copies, usable)
-            before, values = values, self._choices.mean(q.predict(self._choices.features))
+            before, values = values, self._choices.values(q)
             by_horizon.append(data.start_mean(values[firsts], copies))
             if not np.abs(values).mean() <= 2 * reach[step]:
                 doubts += (_DIVERGES,)

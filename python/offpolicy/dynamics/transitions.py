@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..log import Log
 from ..models import learners
 from ..models.folds import Training
+from ..models.table import Table
 from ..reader import Reader
 from ..sources import Batch, Field
 from .cuts import Cuts, cuts_of
@@ -69,7 +70,7 @@ class Transitions:
         return _core.draw_counts(units, units, self.seed, number).astype(np.intp)[self.layout.unit_of_rows()]
 
     def fit(
-        self, model: Any, features: Floats, target: Array, copies: Indices, usable: Flags
+        self, model: Any, features: Table, target: Array, copies: Indices, usable: Flags
     ) -> learners.Fitted:
         rows = np.flatnonzero(usable & (copies > 0))
         weights = None if self.log.sample_weight is None else self.masses[rows] / self.masses.mean()

@@ -11,6 +11,7 @@ import numpy as np
 from .._types import Array, Floats, Indices
 from ..errors import InputError
 from ..models import learners
+from ..models.table import Numbers, Table
 from ..sources import Batch, Field
 from ..sources.ids import Index, distinct
 from ..sources.values import is_list
@@ -107,8 +108,13 @@ class Logged:
             after = data.after(outcomes.continued)
             self.following[outcomes.continued] = self.coordinates.of(after, log.endings.next_context)
 
-    def inputs(self, states: Floats, actions: Indices) -> Floats:
-        return np.hstack([states, actions[:, None] == np.arange(len(self.vocabulary))], dtype=np.float64)
+    def inputs(self, states: Floats, actions: Indices) -> Table:
+        is_taken = actions[:, None] == np.arange(len(self.vocabulary))
+        return Table(len(states), (Numbers("state", states), Numbers("action", is_taken.astype(np.float64))))
+
+
+def _with_next(inputs: Table, predicted: Floats) -> Table:
+    return Table(len(inputs), (*inputs.context, Numbers("next state", predicted)))
 
 
 def _answer(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
@@ -131,7 +137,7 @@ class _LearnedDynamics:
 
     changes: list[learners.Fitted]
 
-    def mean(self, states: Floats, inputs: Floats) -> Floats:
+    def mean(self, states: Floats, inputs: Table) -> Floats:
         return states + np.column_stack([change.predict(inputs) for change in self.changes])
 
 
@@ -146,7 +152,7 @@ class World:
         self._ids = np.array(logged.vocabulary.tolist())
         data = logged.data
         inputs = logged.inputs(logged.states, logged.actions)
-        self._dynamics: Callable[[Floats, Floats], Floats] | None = None
+        self._dynamics: Callable[[Floats, Table], Floats] | None = None
         if not _is_known(parts.dynamics):
             if not logged.goes_on.any():
                 raise InputError("The log shows no step that leads to another, so dynamics cannot be fitted.")
@@ -156,7 +162,7 @@ class World:
             predicted = self._dynamics(logged.states, inputs)
             self._residuals = (logged.following - predicted)[logged.goes_on]
             self._residual_masses = np.cumsum((data.masses * copies)[logged.goes_on])
-            inputs = np.hstack([inputs, predicted])
+            inputs = _with_next(inputs, predicted)
 
         def learned(part: Any, tree: Any, target: Array, usable: Array) -> learners.Fitted | None:
             if _is_known(part):
@@ -193,7 +199,7 @@ class World:
             drawn = np.searchsorted(self._residual_masses, lots * self._residual_masses[-1], side="right")
             following = predicted + self._residuals[drawn]
             # An ending is mostly a simple function of where the step leads, so that is a feature too.
-            inputs = np.hstack([inputs, predicted])
+            inputs = _with_next(inputs, predicted)
         if self._reward is None:
             rewards = _answer("reward", self._parts.reward(states, ids, following), lots.shape)
         else:

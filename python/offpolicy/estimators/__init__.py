@@ -6,8 +6,9 @@ from .doubly_robust import DM, DR, MRDR, SNDR, DRos, SubGaussianDR, SwitchDR
 from .environment import FQE, Rollouts
 from .likelihood import CressieRead, EmpiricalLikelihood
 from .loggers import Balanced, VarianceWeighted
-from .marginal import MIPS, ClassifierIPW, IndependentIPW, MarginalDR, MarginalIPW, PseudoInverse
+from .marginal import MIPS, ClassifierIPW, MarginalDR, MarginalIPW
 from .scores import Scores
+from .slates import IndependentIPW, PositionBased, PseudoInverse
 from .tuning import Tuned
 from .weighting import IPW, SNIPW, LogSmoothing, OptimalBaseline, Replay, SubGaussianIPW
 
@@ -32,6 +33,7 @@ __all__ = [
     "MarginalDR",
     "MarginalIPW",
     "OptimalBaseline",
+    "PositionBased",
     "PseudoInverse",
     "Replay",
     "Rollouts",

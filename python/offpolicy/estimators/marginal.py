@@ -66,36 +66,6 @@ class _Marginal(Fitting):
 
 
 @dataclass(frozen=True, eq=False)
-class IndependentIPW(_Marginal):
-    """For slates whose slots do not affect each other's rewards (Li et al. 2018).
-
-    The propensity and the policy give each item's marginal probability of being in its slot.
-    """
-
-    def _weights(self, s: Scores) -> Expr:
-        return s.ratio
-
-    @property
-    def bias(self) -> str:
-        return "slots that affect each other"
-
-
-@dataclass(frozen=True)
-class PseudoInverse(Fitting):
-    """For a slate's reward that is a sum of unseen slot effects, with slots logged independently
-    (Swaminathan et al. 2017). Give the slate's reward in any one slot, and 0 in the others."""
-
-    def fit_to(self, s: Scores) -> Fit:
-        weight = 1 + s.total(s.ratio - 1)
-        weighted_return = WeightedReturn(weight, s.returns, is_exact=False, floor=s.reader.longest - 1)
-        return Fit(s.mean(weight * s.returns), weighted_return, self.bias)
-
-    @property
-    def bias(self) -> str:
-        return "slots that interact"
-
-
-@dataclass(frozen=True, eq=False)
 class MarginalIPW(_Marginal):
     """Weights each step by a given ratio of state-action frequencies (Uehara et al. 2020).
 

@@ -52,16 +52,18 @@ def estimate_table(sample: Sample, limits: Limits, growth: Floats | None) -> Est
         for place, quantity in enumerate(quantities):
             if quantity.rests_on_weights:
                 reliable[:, place] &= has_good_weights[:, quantity.weightings].all(1)
-                survives_missing_mass[:, place] &= sample.weights.is_otherwise_sound[
-                    :, quantity.weightings
-                ].all(1)
+                is_sound = sample.weights.is_otherwise_sound[:, quantity.weightings].all(1)
+                survives_missing_mass[:, place] &= is_sound
+    standard_error = sample.estimates.standard_error
+    if limits.noise is not None:
+        standard_error = np.where(is_modelled, limits.noise.standard_error, standard_error)
     return EstimateTable(
         keys=[quantity.key for quantity in quantities],
         segments=sample.segments,
         value=value,
         low=limits.low,
         high=limits.high,
-        standard_error=np.where(is_modelled, limits.standard_error, sample.estimates.standard_error),
+        standard_error=standard_error,
         method=limits.method,
         reliable=reliable,
         reasons=reasons,

@@ -64,7 +64,9 @@ def estimated_propensity(reader: Reader, spec: EstimatedPropensity) -> Expr:
     def fit(rows: Indices) -> learners.Fitted:
         emphasis = None if weights is None else weights[rows]
         counts = training.counts_of(rows)
-        return learners.fit(classifier, context[rows], actions[rows], emphasis, counts, training.seed)
+        return learners.fit(
+            classifier, context[rows], actions[rows], emphasis, counts, training.seed, features.vocabulary
+        )
 
     def predict(model: learners.Fitted, batch: Batch) -> Floats:
         is_taken = features.logged_actions(batch)[:, None] == model.classes
@@ -83,7 +85,7 @@ def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: i
     features, weights = Features(log, training.batch), training.weights()
     chooser, rng = policy.chooser(log, features.vocabulary), np.random.default_rng(training.seed)
     drawn = []
-    for _, chunk in training.batch.chunks(CHUNK_ENTRIES // chooser.breadth):
+    for _, chunk in chooser.prepared(training.batch).chunks(CHUNK_ENTRIES // chooser.breadth):
         rows, actions, probabilities = chooser.choices.load(chunk)
         # In each row the choice with the greatest p/E, for exponential E, is a draw from p.
         order = np.lexsort((probabilities / rng.exponential(size=len(rows)), rows))
@@ -93,7 +95,7 @@ def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: i
 
     def fit(rows: Indices) -> learners.Fitted:
         twice = np.tile(rows, 2)
-        pairs = np.vstack([features.with_actions(context[rows], side[rows]) for side in sides])
+        pairs = features.with_actions(context, np.concatenate([side[rows] for side in sides]), twice)
         is_targets = np.repeat([0, 1], len(rows))
         emphasis = None if weights is None else weights[twice]
         return learners.fit(classifier, pairs, is_targets, emphasis, training.counts_of(twice), training.seed)

@@ -109,15 +109,26 @@ class Batch:
         parts = [to_series(self._single(part, per_episode)) for part in field.parts]
         return pl.DataFrame({str(place): part for place, part in enumerate(parts)}).to_struct()
 
-    def _stored(self, field: Field, per_episode: bool) -> Values:
-        if isinstance(field, DerivedField):
-            return field.compute(self)
+    def of_episodes(self, field: Field, rows: Indices) -> Values:
+        """Where each episode is stored as one row: the cells of these rows' episodes, lists left whole."""
+        values = self._unshaped(field)
+        if len(values) != self.shape[0]:
+            raise InputError(f"{field} has shape {values.shape}, but the rewards have shape {self.shape}.")
+        return cells_at(values, rows // self.shape[1])
+
+    def _unshaped(self, field: Field) -> Values:
         if field.index is not None:
             self._require_aligned(field)
         if field.column is None:
-            values = field.array if self._positions is None else field.array[self._positions]
-        elif (values := self.cache.get(field.column)) is None:
+            return field.array if self._positions is None else field.array[self._positions]
+        if (values := self.cache.get(field.column)) is None:
             values = self.cache[field.column] = adopt_column(self.data[field.column])
+        return values
+
+    def _stored(self, field: Field, per_episode: bool) -> Values:
+        if isinstance(field, DerivedField):
+            return field.compute(self)
+        values = self._unshaped(field)
         if len(self.shape) == 2 or len(values) != self.rows:
             return adopt_column(self._by_row(values, field, per_episode))
         return values
@@ -315,6 +326,12 @@ class Batch:
         return pl.DataFrame({column: to_series(self.raw(Field(column, "the"), True)) for column in columns})
 
 
+def cells_at(values: Values, rows: Indices) -> Values:
+    """Rows that follow each other are not copied."""
+    is_run = len(rows) and bool(np.all(np.diff(rows) == 1))
+    return values[int(rows[0]) : int(rows[-1]) + 1] if is_run else values[rows]
+
+
 def _is_long(numbers: Array) -> bool:
     """Whether these are whole numbers that floats would round."""
     return numbers.dtype.kind in "iu" and max(int(numbers.max()), -int(numbers.min())) >= 2**53
@@ -342,6 +359,10 @@ class _Selection(Batch):
         if isinstance(rows, slice):
             return _Selection(self._parent, slice(held.start + rows.start, held.start + rows.stop))
         return _Selection(self._parent, held.start + rows)
+
+    def of_episodes(self, field: Field, rows: Indices) -> Values:
+        held = self._rows
+        return self._parent.of_episodes(field, held.start + rows if isinstance(held, slice) else held[rows])
 
     def _stored(self, field: Field, per_episode: bool) -> Values:
         return self._parent.raw(field, per_episode)[self._rows]

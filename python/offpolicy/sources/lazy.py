@@ -101,6 +101,9 @@ class LazySource(stream.StreamSource):
         ends = pl.concat(part for frame in self._frames(plain) for part in (frame.min(), frame.max()))
         return marks_of((f"ends of {column.name}", column) for column in pl.concat([ends.min(), ends.max()]))
 
+    def _has_lists(self) -> bool:
+        return any(kind.is_nested() for kind in self._schema.dtypes())
+
     def _count_rows(self) -> int:
         with _reading():
             return count_rows(self.frame) if self.is_ordered else self._only_run().rows

@@ -71,7 +71,7 @@ class Spool:
     """The rows of some frames, in buckets. Rows with equal ids share one, and keep their order.
 
     Args:
-        rows: How many there are in all.
+        rows: How many there are in all, with wide ones counted several times.
         prepare: For each frame, gives what to store of it, and its rows' ids.
     """
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._types import Indices, Values
 from ..errors import InputError
-from .batch import Batch
+from .batch import Batch, cells_at
 from .derived import DerivedSource
 from .field import Field, parts_of
 from .source import Merge, Source, T, Work
@@ -54,6 +54,9 @@ class _Steps(Batch):
         taken = _Steps(self._episodes, self._lengths, self._rows[rows], self._steps[rows])
         taken.is_chunk = isinstance(rows, slice) and taken.rows < self.rows
         return taken
+
+    def of_episodes(self, field: Field, rows: Indices) -> Values:
+        return cells_at(self._episodes.raw(field), self._rows[rows])
 
     def _stored(self, field: Field, per_episode: bool) -> Values:
         if field.column == ROW_AS_EPISODE.column:

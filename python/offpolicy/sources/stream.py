@@ -23,6 +23,8 @@ from .source import Merge, T, Work
 
 #: Logs up to this long are read whole, once.
 WHOLE_ROWS = 1 << 20
+#: A row with lists takes about the room of this many plain ones.
+_ROWS_PER_LIST_ROW = 8
 
 #: Told the number of rows in each batch that is read.
 on_progress: ContextVar[Callable[[int], None]] = ContextVar("on_progress", default=lambda rows: None)
@@ -51,6 +53,10 @@ class StreamSource(CheckedSource):
 
     @abstractmethod
     def _fits_in_memory(self) -> bool: ...
+
+    def _has_lists(self) -> bool:
+        """Whether any column holds lists."""
+        return False
 
     def _records(self, batch: Batch) -> Batch:
         """For formats in which some rows are no records."""
@@ -138,6 +144,8 @@ class StreamSource(CheckedSource):
             # The old copy goes first, to make room.
             grouped = self._grouped = None
             frames = partial(self._frames, self._columns(fields))
-            grouped = self._grouped = Grouped(frames, self.rows, fields, keys, self.dialect)
+            # It goes by all the columns, so that the buckets stay the same whichever are read.
+            load = self.rows * (_ROWS_PER_LIST_ROW if self._has_lists() else 1)
+            grouped = self._grouped = Grouped(frames, load, fields, keys, self.dialect)
         for part, (frame, positions) in enumerate(grouped.spool):
             yield self._batch(frame, positions, part)

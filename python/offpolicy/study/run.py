@@ -173,6 +173,7 @@ def _in_parallel(
     n_jobs: int | None,
 ) -> Iterator[Done]:
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
     places: list[tuple[Indices, list[int]]] = []
 
@@ -193,5 +194,8 @@ def _in_parallel(
                     [[problem.root, seed] for seed in seeds[span]],
                 )
 
-    for index, trials in enumerate(Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1)(calls())):
+    # The multiprocessing backend returns nothing until the end, and Polars hangs in the children it forks.
+    backend = None if get_active_backend()[0].supports_return_generator else "loky"
+    parallel = Parallel(n_jobs=n_jobs, backend=backend, return_as="generator", batch_size=1)
+    for index, trials in enumerate(parallel(calls())):
         yield *places[index], trials

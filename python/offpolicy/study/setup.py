@@ -17,6 +17,7 @@ from ..sources import Batch, Field
 from .seeds import Problem
 from .spaces import Sampler, all_parts
 from .tasks import Task
+from .version1 import has_new_terms, with_bare_models
 
 #: Starts an identity. Format version 1 saved a bare digest.
 _PREFIX = "identity "
@@ -43,8 +44,12 @@ class Setup(NamedTuple):
 
     def is_version_1_of(self, saved: str) -> bool:
         """Whether format version 1 would have saved this digest for the study."""
-        if saved.startswith(_PREFIX):
+        if saved.startswith(_PREFIX) or has_new_terms(self.estimators):
             return False
+        bare = self._replace(estimators=with_bare_models(self.estimators))
+        return self._has_version_1_digest(saved) or bare._has_version_1_digest(saved)
+
+    def _has_version_1_digest(self, saved: str) -> bool:
         parts: list[Any] = [self.root, [task.true_value for task in self.tasks]]
         parts.append(describe([self.estimators, self.sampler, self.sample_size], with_arrays=True))
         mentions = describe(list(self.estimators.values()))

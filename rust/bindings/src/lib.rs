@@ -16,6 +16,7 @@ mod moments;
 mod operations;
 mod pool;
 mod program;
+mod rankers;
 mod returns;
 mod sketch;
 mod statistic;
@@ -38,6 +39,7 @@ mod _core {
         moments::{Estimates, Levers, Moments, Span},
         pool::{get_threads, set_threads},
         program::{Program, softmax},
+        rankers::Ranker,
         returns::{bin_masses, bins_of, drift_deviations, equal_count_edges, sort_pairs},
         sketch::{Sketch, per_test},
         statistic::Statistic,

@@ -9,6 +9,7 @@ pub mod group;
 pub mod ids;
 mod lanes;
 pub mod markov;
+pub mod rankers;
 pub mod record;
 pub mod resample;
 pub mod risk;

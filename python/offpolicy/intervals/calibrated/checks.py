@@ -17,7 +17,7 @@ from ...inference.draft import Draft, RewardValue
 from ...inference.sample import Sample
 from ...models import EstimatedPropensity
 from ...policies.weights import Weights
-from .recipe import Check
+from .recipe import Check, Witness
 from .twins import unbiased_twin
 
 LEAKY_MODEL = (
@@ -67,8 +67,13 @@ class Checks:
             f"{fit.assumes}."
         )
         check = self._check(fit.formula - twin.formula, twin.formula, failure)
-        mean_weight = self._plan.term(s.mean(s.weight))
-        return [check._replace(weight_terms=(mean_weight, self._plan.term(s.mean(s.returns, s.weight))))]
+        witness = Witness(
+            mean_weight=self._plan.term(s.mean(s.weight)),
+            weighted_return=self._plan.term(s.mean(s.returns, s.weight)),
+            plain_return=self._plan.term(s.mean(s.returns)),
+            squared_return=self._plan.term(s.mean(s.returns * s.returns)),
+        )
+        return [check._replace(witness=witness)]
 
     def _predictions(self, s: Scores, fit: Fit, predicted: Predicted) -> Check:
         """w·q − E_π q has mean 0 for any model, right or wrong, that sees only the context and the action."""
@@ -94,16 +99,21 @@ class Checks:
         ]
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", divide="ignore")
 def fails(sample: Sample, check: Check) -> Flags:
     """By segment."""
     moments = sample.moments
     estimates = moments.estimates([check.gap, check.size])
     gap, size = estimates.value.T
     is_refuted: Flags = abs(gap) > MOST_ERRORS * estimates.standard_error[:, 0] + ROUNDING * abs(size)
-    if check.weight_terms is None:
+    if check.witness is None:
         return is_refuted
-    mean_weight, weighted = check.weight_terms
+    mean_weight, weighted, plain, square = check.witness
     can_tell = is_near_one(moments.mean([mean_weight]), moments.standard_error([mean_weight]))
     can_tell &= moments.effective_units([weighted]) >= FEWEST_EFFECTIVE
+    # Heavy weights that meet no rare reward show too small an error. The whole log's spread does not.
+    variance = moments.mean([square]) - moments.mean([plain]) ** 2
+    dilution = 1 / np.maximum(moments.effective_units([weighted]), 1) - 1 / moments.effective_units([plain])
+    added_error = np.sqrt(np.maximum(variance * dilution, 0))
+    can_tell &= abs(gap)[:, None] > MOST_ERRORS * added_error
     return is_refuted & can_tell.ravel()

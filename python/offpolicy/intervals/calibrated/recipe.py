@@ -47,6 +47,16 @@ class Form(NamedTuple):
 
 
 @stored
+class Witness(NamedTuple):
+    """The terms that say whether some weights are sound enough to refute anything."""
+
+    mean_weight: int
+    weighted_return: int
+    plain_return: int
+    squared_return: int
+
+
+@stored
 class Check(NamedTuple):
     """An assumption that the log can refute: `gap` should be 0."""
 
@@ -54,8 +64,8 @@ class Check(NamedTuple):
     #: What rounding is a share of.
     size: Formula
     failure: str
-    #: If the check needs weights that are not the estimator's: their mean, and a term that they weigh.
-    weight_terms: tuple[int, int] | None = None
+    #: If the check needs weights that are not the estimator's.
+    witness: Witness | None = None
 
 
 @stored

@@ -52,6 +52,9 @@ class Columns:
             self._types[name] = list(dict.fromkeys(types))
         return self._types[name]
 
+    def has_lists(self) -> bool:
+        return any(kind.is_nested() for name in self.names for kind in self._types_of(name))
+
     def type_of(self, name: str) -> pl.DataType:
         types = self._types_of(name)
         if len(types) == 1:

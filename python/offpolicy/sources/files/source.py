@@ -126,6 +126,9 @@ class FileSource(stream.StreamSource):
         """The position of each table's first row, and then the number of rows."""
         return np.cumsum([0, *(table.rows for table in self.tables)])
 
+    def _has_lists(self) -> bool:
+        return self._joined.has_lists()
+
     def _count_rows(self) -> int:
         return int(self._starts[-1])
 
