@@ -43,3 +43,9 @@ def test_a_smaller_sample_leaves_less_to_luck(rng):
     task = op.Task(coin_log(rng, rows=100_000), POLICY, TRUTH)
     study = op.ieoe(task, [op.IPW(), op.SNIPW()], sample_size=500, seeds=2000, rng=0)
     assert [row["estimator"] for row in study.summary().rows if row["mean_tied"]] == ["SNIPW"]
+
+
+def test_careless_hyperparameters_are_no_luck_of_the_log(rng):
+    task = op.Task(coin_log(rng, rows=5000), POLICY, TRUTH)
+    study = op.ieoe(task, [op.SNIPW(), op.IPW(clip=op.Choice(0.5, 10))], seeds=200, rng=0)
+    assert study.summary()["IPW"]["best"] == ""

@@ -265,10 +265,24 @@ class Study(Tabular):
         by_log: dict[int, list[Floats]] = {}
         for task in np.flatnonzero(self.log_shares * np.bincount(tasks, minlength=len(self.logs))).tolist():
             is_its = tasks == task
-            deviations = _deviations(gaps[is_its])[:_SHIFTS] * math.sqrt(self.log_shares[task])
+            deviations = self._from_resampling(_deviations(gaps[is_its]))[:_SHIFTS] * math.sqrt(
+                self.log_shares[task]
+            )
             drawn = [scorer(_squared(gaps - is_its[:, None] * shift)).mean(0) for shift in deviations]
             by_log.setdefault(int(self.logs[task]), []).append(np.array(drawn))
         return list(by_log.values())
+
+    def _from_resampling(self, deviations: Floats) -> Floats:
+        """Drawn hyperparameters are no luck of the log's, so theirs are cut to the noisiest other
+        estimator's."""
+        is_drawn = np.zeros(len(self.estimators), bool)
+        is_drawn[[column for (_, column), drawn in self.details.items() if drawn.keys() - set(_QUALITY)]] = (
+            True
+        )
+        spreads = deviations.std(0)
+        if is_drawn.all() or not (most := spreads[~is_drawn].max()):
+            return deviations
+        return np.asarray(deviations * (most / np.maximum(spreads, most)))
 
     @property
     def truth_noise(self) -> float:
