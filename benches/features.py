@@ -45,6 +45,10 @@ def frame(rows: int) -> pl.DataFrame:
         step=rng.permutation(rows),
         shop=rng.integers(10_000, size=rows),
         near=pl.col("p") * rng.uniform(0.97, 1.03, rows),
+        time=np.datetime64("2027-01-01", "s").astype("datetime64[ms]")
+        + rng.integers(30 * 86_400_000, size=rows),
+        trip=row // 20,
+        place=rng.integers(50, size=rows),
     )
 
 
@@ -86,6 +90,33 @@ def studying(estimators: Any, seeds: int) -> Feature:
 FEATURES = {
     "evaluate": evaluating(),
     "compare": Feature(lambda data: op.compare(log(data), ["p_new"]), command("compare --policy p_new")),
+    "decide, two policies and two metrics": Feature(
+        lambda data: op.decide(
+            log(data, reward=["revenue", "click"]),
+            ["p_new", "near"],
+            goal="revenue",
+            guardrails={"click": 0.01},
+        ),
+        command("decide --policy p_new --policy near --goal revenue --guardrail click=1% --reward click"),
+    ),
+    "plan, with exploration": Feature(
+        lambda data: op.plan(log(data), "p_new", lift=0.01, n_actions=5),
+        command("plan --policy p_new --lift 1% --n-actions 5"),
+    ),
+    "audit by day": Feature(
+        lambda data: op.audit(log(data, **MODELLED), op.Uniform(5), by=op.Period("time", "1d")),
+        command("audit --policy uniform:5 --by time:1d", MODELLED),
+    ),
+    "segments by an expression": Feature(
+        lambda data: op.evaluate(log(data), "p_new", by=pl.col("x").cut([-1, 0, 1]))
+    ),
+    "Auto": evaluating("p_new", op.Auto(GIVEN), flags="--policy p_new --estimator Auto --predictions q v"),
+    "tabular FQE": evaluating(
+        op.Uniform(5),
+        op.FQE(op.Tabular()),
+        on=MODELLED | {"context": ["place"], "episode": "trip", "horizon": 20},
+        flags="--policy uniform:5 --estimator FQE --model tabular",
+    ),
     "guaranteed interval": evaluating(interval="guaranteed", max_weight=2),
     "bootstrap × 200": evaluating(interval="bootstrap", resamples=200),
     "bootstrap × 200 of clicks": evaluating(on={"reward": "click"}, interval="bootstrap", resamples=200),

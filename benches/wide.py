@@ -1,4 +1,7 @@
-"""Times every feature through every interface, on awkward inputs. Arguments pick the rows by name."""
+"""Times every feature through every interface, on awkward inputs. Arguments pick the rows by name.
+
+A number as the first argument is the most rows to try.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +17,16 @@ from typing import Any
 import numpy as np
 from features import FEATURES, TABLE, frame
 from measure import best_time, print_table, readable
+from offpolicy.cli.codes import GATE_CLOSED
 
 SIZES = (10**3, 10**5, 10**6, 10**7)
 INTERFACES = ("arrays", "pandas", "Polars", "Parquet", "CSV", "command")
 Times = dict[str, dict[int, float]]
+
+
+def _run(words: list[Any], folder: Path) -> None:
+    process = subprocess.run(words, capture_output=True, check=False, cwd=folder)
+    assert process.returncode in (0, GATE_CLOSED), process.stderr
 
 
 def cases(rows: int, folder: Path) -> Iterator[tuple[str, str, Callable[[], Any]]]:
@@ -36,7 +45,7 @@ def cases(rows: int, folder: Path) -> Iterator[tuple[str, str, Callable[[], Any]
         if command is not None:
             verb, *flags = command.split()
             words = [sys.executable, "-m", "offpolicy", verb, parquet, *flags]
-            yield name, "command", partial(subprocess.run, words, capture_output=True, check=True, cwd=folder)
+            yield name, "command", partial(_run, words, folder)
     numbers = {name: arrays[name] for name in ("revenue", "p", "p_new")}
     variants = {
         "float32": {name: own.astype(np.float32) for name, own in numbers.items()},
@@ -58,7 +67,8 @@ def cell(times: dict[int, float], rows: int) -> str:
 def main(picked: list[str]) -> None:
     warnings.simplefilter("ignore")
     found: dict[str, Times] = {}
-    for rows in SIZES:
+    most_rows = int(picked.pop(0)) if picked and picked[0].isdecimal() else max(SIZES)
+    for rows in (size for size in SIZES if size <= most_rows):
         with tempfile.TemporaryDirectory() as folder:
             for name, interface, call in cases(rows, Path(folder)):
                 if any(word in name for word in picked or [""]):

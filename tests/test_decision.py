@@ -36,7 +36,7 @@ def test_each_verdict_has_its_reason(shop):
         and "beyond the 10% tolerated" in decision["arm 2"].reason
     )
     assert "makes revenue worse, by -" in decision["arm 3"].reason
-    assert repr(decision).startswith(f"Ship {decision.winner}: it moves revenue by +")
+    assert repr(decision).startswith(f"Ship {decision.winner}: it raises revenue by +")
     assert f"cannot be told from {decision.tied[0]}." in decision.sentence
 
 
@@ -64,6 +64,7 @@ def test_an_unreliable_estimate_decides_nothing():
     decision = op.decide(log, {"inflated": np.tile([1.0, 0.5], 1000)})
     assert decision["inflated"].verdict == "cannot tell"
     assert "the probabilities are wrong" in decision["inflated"].reason
+    assert decision.sentence == "Ship nothing yet: the estimates for inflated are unreliable."
 
 
 @pytest.mark.parametrize(
@@ -73,6 +74,7 @@ def test_an_unreliable_estimate_decides_nothing():
         ({"goal": "revenu"}, "revenue"),
         ({"goal": "revenue", "guardrails": {"hides": 0.1}}, "hide"),
         ({"goal": "revenue", "guardrails": {"hide": -0.1}}, "guardrail on 'hide'"),
+        ({"goal": "revenue", "guardrails": {"hide": 3}}, "0.03 for 3%"),
         ({"goal": "hide", "guardrails": ["hide"]}, "is the goal"),
         ({"goal": "hide", "interval": None}, "needs an interval"),
     ],
@@ -135,3 +137,11 @@ def test_a_baseline_near_zero(rng):
         return decision.lifts["new"]
 
     assert np.mean([each.low <= 0.5 / 0.01 <= each.high for each in (lift() for _ in range(100))]) >= 0.93
+
+
+def test_a_guardrail_whose_direction_was_left_unsaid(shop):
+    with pytest.warns(op.ReliabilityWarning, match="pass minimize='hide'"):
+        decision = op.decide(
+            shop.replaced(minimized=frozenset()), arms(2), goal="revenue", guardrails={"hide": 0.03}
+        )
+    assert decision.sentence.endswith("without lowering hide by over 3%.")

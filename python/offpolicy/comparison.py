@@ -38,6 +38,7 @@ class Contest(NamedTuple):
 
     @classmethod
     def of(cls, policies: Mapping[Any, Any] | Sequence[str], baseline: Any) -> Contest:
+        policies = [policies] if isinstance(policies, str) else policies
         if isinstance(policies, Mapping):
             contenders = dict(policies)
         elif isinstance(policies, list | tuple) and all(isinstance(name, str) for name in policies):

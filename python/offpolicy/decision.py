@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from .answer import answer
 from .comparison import Contest, draft_lifts
 from .engine.shape import Formula
-from .errors import InputError, number_in
+from .errors import InputError, ReliabilityWarning, number_in
 from .estimators import SNIPW, Estimator
 from .estimators.base import named
 from .inference.draft import Draft
@@ -46,7 +46,8 @@ def decide(
 
     Args:
         goal: The metric to improve. A log with one metric needs none.
-        guardrails: By metric, the largest relative harm that is tolerated: 0.02 is 2%. A list tolerates none.
+        guardrails: By metric, the largest relative harm that is tolerated: 0.02 is 2%. It is below 1. A
+        list tolerates none.
         confidence: That no policy ships which is no better, or which breaks a guardrail.
 
     The other options are those of `compare`.
@@ -80,7 +81,7 @@ def decide(
     )
     shipping = [name for name, ruling in rulings.items() if ruling.verdict == SHIP]
     if not shipping:
-        return Decision(rulings, None, [], lifts)
+        return Decision(rulings, None, [], lifts, [])
     winner = max(shipping, key=lambda name: by_metric[goal][name].value * log.direction(goal))
     rivals = [name for name, ruling in rulings.items() if name != winner and ruling.verdict != DO_NOT_SHIP]
     pair_rate = rate.split(among=max(len(gaps), 1))
@@ -90,7 +91,20 @@ def decide(
         if not can_gate(by_metric[goal][rival])
         or not _is_ahead(sample, gaps, winner, rival, log.direction(goal), pair_rate)
     ]
-    return Decision(rulings, winner, tied, lifts)
+    doubts = _doubts_of_direction(log, rulings[winner])
+    for doubt in doubts:
+        warnings.warn(doubt, ReliabilityWarning, stacklevel=2)
+    return Decision(rulings, winner, tied, lifts, doubts)
+
+
+def _doubts_of_direction(log: Log, winner: Ruling) -> list[str]:
+    """A guardrail is often a harm, and a log that minimizes nothing may have left that unsaid."""
+    return [
+        f"The winner raises {metric!r} by {lift.span}, which counts as good. If less is better, pass "
+        f"minimize={metric!r} to Log."
+        for metric, lift in winner.lifts.items()
+        if not log.minimized and metric != winner.goal and lift.value > lift.margin
+    ]
 
 
 def only_metric(log: Log, metric: str | None, option: str) -> str:
@@ -109,7 +123,7 @@ def _tolerances(guardrails: Guardrails, goal: str) -> dict[str, float]:
     if goal in guardrails:
         raise InputError(f"{goal!r} is the goal, so it cannot be a guardrail too.")
     return {
-        metric: number_in(f"The guardrail on {metric!r}", harm, 0, math.inf)
+        metric: number_in(f"The guardrail on {metric!r}, a share such as 0.03 for 3%,", harm, 0, 1, "[)")
         for metric, harm in guardrails.items()
     }
 

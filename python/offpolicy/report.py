@@ -62,7 +62,9 @@ def headline(result: Any) -> Headline:
         case SamplePlan():
             return Headline(result.heading, "good" if result.reliable else "bad", result.reliable)
         case Decision():
-            return Headline(result.sentence, "good" if result.has_winner else "open", result.lifts.reliable)
+            sentence = " ".join([result.sentence, *result.warnings])
+            tone: Any = "good" if result.has_winner and not result.warnings else "open"
+            return Headline(sentence, tone, result.lifts.reliable)
     estimates: list[Estimate] = result.estimates
     if doubtful := sum(not estimate.reliable for estimate in estimates):
         return Headline(f"Unreliable: {doubtful:,} of {len(estimates):,} estimates.", "bad", False)

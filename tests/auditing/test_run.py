@@ -91,3 +91,11 @@ def test_an_action_that_is_drawn_once_for_each_user(policy, rng):
         return op.audit(log, policy).passed
 
     assert np.mean([passes() for _ in range(60)]) >= 0.95 - 2 * np.sqrt(0.05 * 0.95 / 60)
+
+
+@pytest.mark.parametrize(
+    ("policy", "by", "message"), [("p", "country", "nothing to test"), ("t", "a", "before the action")]
+)
+def test_audits_that_would_mislead_are_refused(policy, by, message):
+    with pytest.raises(op.InputError, match=message):
+        op.audit(log_of(frame()), policy, by=by)

@@ -78,8 +78,6 @@ def likely_cause(alarms: list[Alarm], marks: Marks, is_sound: Flags, mean_weight
                 "filtered",
                 f"Likely, rows with some actions, such as {alarm.action}, were filtered out after the draw.",
             )
-    if is_round and not has_usual:
-        return _rounded()
     if is_piled and marks.varies[segment] and not _are_piled(marks, is_sound):
         return _floored(least)
     explanation = (
@@ -87,6 +85,8 @@ def likely_cause(alarms: list[Alarm], marks: Marks, is_sound: Flags, mean_weight
     )
     if mean_weight < 1:
         explanation += " The audited policy may also take actions that the logger never does."
+    if is_round and not has_usual:
+        explanation += " They may also have been rounded."
     return Cause("stale", explanation)
 
 

@@ -20,6 +20,7 @@ from ..policies import Policy, as_policy
 from ..policies.base import Chooser
 from ..results.audit import Audit, Finding, MeanWeights
 from ..results.estimate import worded
+from ..sources.field import parts_of
 from ..sources.ids import Index, action_ids, concatenate
 from .alarms import ACTION_COUNTS, BALANCE, CALIBRATION, MEAN_WEIGHT, Alarm
 from .causes import likely_cause, marks_of
@@ -66,8 +67,7 @@ def audit(
     rate = ErrorRate.of(confidence)
     if not isinstance(log, Log):
         raise InputError(f"Expected a Log, not {type(log).__name__}: use Log(data, reward=…, propensity=…).")
-    if Grouping.of(log, by).step_field is not None:
-        raise InputError("An audit goes by whole episodes, so by cannot name the step.")
+    _refuse_bad_segments(log, Grouping.of(log, by))
     targets = [
         Draft(log, {None: policy}, by=each, rng=rng).targets[None]
         for each in ([None] if by is None else [by, None])
@@ -99,10 +99,24 @@ def audit(
         if known is not None and counted is not None:
             alarms += _count_alarms(counted, known.actions, segments is None, per_test)
         levels.append(_Level(target, keys, gaps, alarms))
+    if counted is None and not np.any(levels[-1].gaps.standard_error > 0) and not levels[-1].alarms:
+        raise InputError(
+            "Every weight is 1, so there is nothing to test. Audit a policy that differs from the logger."
+        )
     # A fault in a segment explains one in the whole log.
     findings = next((_findings(level) for level in levels if level.alarms), [])
     skipped = {test: _NEEDS[test] for test, runs in is_run.items() if not runs}
     return Audit(findings, tests, skipped, _mean_weights(levels[::-1]))
+
+
+def _refuse_bad_segments(log: Log, grouping: Grouping) -> None:
+    if grouping.step_field is not None:
+        raise InputError("An audit goes by whole episodes, so by cannot name the step.")
+    chosen = {field.column for field in parts_of(filter(None, [log.action]))} - {None}
+    if chosen & {field.column for field in parts_of(grouping.segment_fields)}:
+        raise InputError(
+            "Weights need not average 1 within one action. Audit by what was fixed before the action."
+        )
 
 
 def _known_distribution(target: Target, logger: Any) -> _Known | None:

@@ -65,7 +65,7 @@ def compare(
     baseline: str | None = None,
     statistic: str = "mean",
     relative: bool = False,
-    margin: float = 0.0,
+    margin: str = "0",
     require: Literal["better", "any-better", "not-worse"] | None = None,
     estimators: EstimatorOptions = DEFAULT_ESTIMATORS,
     interval: IntervalKind = "auto",
@@ -84,10 +84,12 @@ def compare(
         baseline: A policy, or one's name, to compare with instead of the logger.
         statistic: As in distribution.
         relative: Give lifts as shares of the baseline's value.
-        margin: The loss that not-worse tolerates, in the lift's own units: with --relative, 0.01 is 1%.
+        margin: The loss that not-worse tolerates, in the lift's own units: with --relative, 0.01 or 1%.
         require: Exit with 4 unless every verdict is "better", some verdict is, or every lift rules out a loss
             beyond --margin.
     """
+    if margin.endswith("%") and not relative:
+        raise InputError("A margin in percent needs --relative.")
     if require and interval == "none":
         raise InputError("--require needs an interval.")
     estimator = _one_estimator(estimators)
@@ -101,7 +103,7 @@ def compare(
             baseline=_baseline(opened, baseline, policies),
             statistic=statistic_named(statistic),
             relative=relative,
-            margin=margin,
+            margin=_share(margin, "--margin"),
             interval=interval_named(interval),
             confidence=confidence,
             resamples=resamples,

@@ -121,6 +121,9 @@ def show(
             )
     if output.report is not None:
         write_report(result, output.report, title=title, plots=plots(), audit=audit, segments=segments)
+    doubts = result.warnings if isinstance(result, Decision) and output.format != "table" else []
+    for doubt in doubts:
+        print(f"warning: {printable(doubt)}", file=sys.stderr)
     is_sound = audit is None or audit.passed
     if audit is not None and not is_sound:
         print(

@@ -104,4 +104,10 @@ class Audit(Tabular):
 
     def notes(self) -> list[str]:
         skipped = [f"Not tested: {test}, which needs {need}." for test, need in self.skipped.items()]
+        if self.findings and not self.findings[0].key:
+            skipped.insert(
+                0,
+                "To place the fault, audit by= something that was fixed before the action, such as a "
+                "country.",
+            )
         return [*(finding.sentence for finding in self.findings[: 2 * _MOST_NAMED]), *skipped]

@@ -18,6 +18,10 @@ CANNOT_TELL = "cannot tell"
 #: A mean weight that falls short by more than this, for no known reason, may well mean wrong propensities.
 MOST_UNEXPLAINED = 0.01
 
+_UNRELIABLE = (
+    "A ? marks an unreliable estimate. If a mean weight is off, an audit by segment and period shows where."
+)
+
 
 def can_gate(lift: Lift) -> bool:
     return lift.reliable or (lift.is_decisive and lift.diagnostics.unexplained_shortfall <= MOST_UNEXPLAINED)
@@ -58,17 +62,28 @@ class Ruling(Tabular):
         )
 
     @property
+    def merits(self) -> str:
+        """Of a policy that ships. It spells out each guardrail, so that one with the wrong direction
+        shows."""
+        goal = self.lifts[self.goal]
+        clauses = [f"{'raises' if goal.direction > 0 else 'lowers'} {worded(self.goal)} by {goal.span}"]
+        for metric, lift in self._guardrails.items():
+            harm = "lowering" if lift.direction > 0 else "raising"
+            clauses.append(f"without {harm} {worded(metric)} by over {_tolerated(lift)}")
+        return ", ".join(clauses)
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it is open because an estimate is unreliable, which more of the same data may not mend."""
+        return self.verdict == CANNOT_TELL and not all(map(can_gate, self.lifts.values()))
+
+    @property
     def reason(self) -> str:
         """The verdict's grounds, in a sentence."""
         goal = self.lifts[self.goal]
         name = worded(self.goal)
         if self.verdict == SHIP:
-            kept = (
-                f", and keeps {in_words(list(map(worded, self._guardrails)))} within bounds"
-                if self._guardrails
-                else ""
-            )
-            return f"It moves {name} by {goal.span}{kept}."
+            return f"It {self.merits}."
         if self.verdict == DO_NOT_SHIP:
             faults = [f"makes {name} worse, by {goal.span}"] if goal.verdict == "worse" else []
             faults += [
@@ -104,12 +119,14 @@ class Decision(Tabular, Mapping[Any, Ruling]):
         winner: Of the policies to ship, the one with the best estimate on the goal; `None` if there is none.
         tied: The others that the winner cannot be told from on the goal, unless they are not to be shipped.
         lifts: All the relative lifts behind the rulings.
+        warnings: Signs that the question was not put as it was meant.
     """
 
     _rulings: dict[Any, Ruling]
     winner: Any
     tied: list[Any]
     lifts: Comparison
+    warnings: list[str]
 
     def __getitem__(self, policy: Any) -> Ruling:
         if policy not in self._rulings:
@@ -130,14 +147,12 @@ class Decision(Tabular, Mapping[Any, Ruling]):
     def sentence(self) -> str:
         """The decision."""
         if not self.has_winner:
+            if doubtful := [worded(name) for name, ruling in self.items() if ruling.is_doubtful]:
+                return f"Ship nothing yet: the estimates for {in_words(doubtful)} are unreliable."
             if unsettled := [worded(name) for name, ruling in self.items() if ruling.verdict == CANNOT_TELL]:
                 return f"Ship nothing yet: this log cannot settle {in_words(unsettled)}."
             return "Ship nothing: each policy is worse on the goal, or breaks a guardrail."
-        ruling = self[self.winner]
-        goal = ruling.lifts[ruling.goal]
-        sentence = f"Ship {worded(self.winner)}: it moves {worded(ruling.goal)} by {goal.span}"
-        if len(ruling.lifts) > 1:
-            sentence += " and keeps every guardrail"
+        sentence = f"Ship {worded(self.winner)}: it {self[self.winner].merits}"
         if self.tied:
             sentence += f", though it cannot be told from {in_words(list(map(worded, self.tied)))}"
         return f"{sentence}."
@@ -156,7 +171,10 @@ class Decision(Tabular, Mapping[Any, Ruling]):
     def _shown(self, most: int | None) -> tuple[list[dict[str, Any]], int]:
         rows = [
             {"policy": worded(name), "verdict": ruling.verdict}
-            | {f"{worded(metric)} lift": lift.span for metric, lift in ruling.lifts.items()}
+            | {
+                f"{worded(metric)} lift": lift.span if lift.reliable else f"{lift.span}?"
+                for metric, lift in ruling.lifts.items()
+            }
             for name, ruling in self.items()
         ]
         return rows[:most], len(rows)
@@ -167,6 +185,9 @@ class Decision(Tabular, Mapping[Any, Ruling]):
 
     def notes(self) -> list[str]:
         reasons = [
-            f"{worded(name)}: {ruling.reason}" for name, ruling in self.items() if ruling.verdict != SHIP
+            f"{worded(name)}: {ruling.reason}"
+            for name, ruling in self.items()
+            if ruling.verdict != SHIP and not ruling.is_doubtful
         ]
-        return [*reasons, *shared_notes(self.lifts.first())]
+        unreliable = [] if self.lifts.reliable else [_UNRELIABLE]
+        return [*self.warnings, *reasons, *unreliable, *shared_notes(self.lifts.first())]
