@@ -96,3 +96,21 @@ def test_a_users_formula_may_read_any_column_of_a_streamed_log(tmp_path, small_b
     study = op.ieoe(op.Task(log_of(tmp_path), "t", 0.5), estimators, seeds=4, sample_size=100, rng=0)
     assert not study.failures
     assert study.estimates[:, 0] == pytest.approx(study.estimates[:, 1])
+
+
+def study_of_csv_files(folder, last_weight="2.0", **options):
+    """Whole numbers end in `.0`, and ids are padded. Only the second file has fractions among its weights."""
+    for name, weight in (("a", "1.0"), ("b", "1.5")):
+        rows = [f"{row % 2}.0,0.5,{weight}, u{row // 2}" for row in range(20)]
+        (folder / f"{name}.csv").write_text("\n".join(["r,p,s,user", *rows, f"1.0,0.5,{last_weight},u0\n"]))
+    log = op.Log(folder / "*.csv", reward="r", propensity="p", sample_weight="s", cluster="user")
+    return op.ieoe(op.Task(log, 0.25, 0.5), op.IPW(), rng=0, **options)
+
+
+def test_a_version_1_checkpoint_of_csv_files_resumes(tmp_path):
+    """The file holds `study_of_csv_files(seeds=3)`."""
+    path = shutil.copy(Path(__file__).parents[1] / "saved" / "version-1-csv-checkpoint.study", tmp_path)
+    before = op.load(path).estimates
+    with pytest.raises(op.InputError, match="another study"):
+        study_of_csv_files(tmp_path, last_weight="3.0", seeds=5, checkpoint=path)
+    assert (study_of_csv_files(tmp_path, seeds=5, checkpoint=path).estimates[:3] == before).all()

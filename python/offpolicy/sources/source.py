@@ -107,6 +107,10 @@ class Source(ABC):
         """Cheap digests of what it holds. Two sources that differ under one key have other rows."""
         return {}
 
+    def as_version_1(self, batch: Batch, field: Field) -> Values:
+        """The field's values in one of its batches, as format version 1 digested them."""
+        return batch.raw(field, per_episode=True)
+
     def whole(self, fields: Iterable[Field]) -> Batch | None:
         """All the rows, if they are in memory or belong there."""
         return None

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from .._types import Values
 from ..describe import contents, describe, digest
 from ..engine.expr import Expr
 from ..engine.layout import Layout
@@ -38,7 +39,7 @@ class Setup(NamedTuple):
             log = problem.log
             declared = {key: value for key, value in vars(log).items() if _is_declaration(key)}
             fields = [*problem.fields, *columns_read(log, list(self.estimators.values()))]
-            parts += [settings.text([problem.policy, declared]), *_data(log, fields)]
+            parts += [settings.text([problem.policy, declared]), *_data(log, fields, _as_read)]
         return _PREFIX + digest(repr(parts).encode())
 
     def is_version_1_of(self, saved: str) -> bool:
@@ -53,7 +54,7 @@ class Setup(NamedTuple):
             propensity = None if isinstance(log.propensity, Expr) else log.propensity
             declared = describe([problem.policy, propensity, log.discount], with_arrays=True)
             mentioned = [Field(name, "input") for name in log.source.names if repr(name) in mentions]
-            parts.append([declared, *_data(log, [*problem.fields, *mentioned])])
+            parts.append([declared, *_data(log, [*problem.fields, *mentioned], log.source.as_version_1)])
         return saved == digest(repr(parts).encode())
 
 
@@ -62,11 +63,15 @@ def _is_declaration(attribute: str) -> bool:
     return attribute not in ("source", "rewards") and not attribute.startswith("_")
 
 
-def _data(log: Log, fields: Sequence[Field]) -> list[str]:
+def _as_read(batch: Batch, field: Field) -> Values:
+    return batch.raw(field, per_episode=True)
+
+
+def _data(log: Log, fields: Sequence[Field], read: Callable[[Batch, Field], Values]) -> list[str]:
     """The fields' names, and a digest of each one's values in each batch."""
 
     def digests(batch: Batch, _: Layout) -> list[str]:
-        return [contents(batch.raw(field, per_episode=True)) for field in fields]
+        return [contents(read(batch, field)) for field in fields]
 
     return [*map(str, fields), *Reader(log).reduce(fields, digests, operator.add, grouped=False)]
 

@@ -27,6 +27,7 @@ from .lines import Scratch
 from .listing import is_remote, list_files
 from .readers import open_tables
 from .totals import refuse_totals
+from .version1 import trimmed
 from .vowpal import roles_of
 
 #: Files up to this size are read whole, once.
@@ -158,6 +159,17 @@ class FileSource(stream.StreamSource):
     def place(self, position: int) -> str:
         number = int(self._table_of(position)[0])
         return self.tables[number].place(position - int(self._starts[number]))
+
+    def as_version_1(self, batch: Batch, field: Field) -> Values:
+        cells = super().as_version_1(batch, field)
+        if field.column is None or format_of(self._files[0].path) in ("excel", "jsonl") or not is_text(cells):
+            return cells
+        name = self.resolve(field)
+        numbers = self._table_of(batch.positions)
+        return pl.concat(
+            trimmed(cells.filter(numbers == number), self.tables[number].head, places.get(name))
+            for number, places in enumerate(self._joined.places)
+        )
 
     def _records(self, batch: Batch) -> Batch:
         """Only a row that is empty in every column, read or not, is no record."""
