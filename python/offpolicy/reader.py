@@ -4,34 +4,33 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core
 from ._cached import cached_property
 from ._types import Codes, Indices
+from .engine import cluster_table
 from .engine.expr import Expr, Input
 from .engine.layout import Layout, Structure
 from .engine.plan import Plan, checker
 from .engine.program import Program
 from .engine.segments import Segments
+from .engine.side_work import SideWork, together
 from .errors import BadRows, InputError, seed_from, within_limit
 from .log import Log
 from .sources import Batch, Field
 from .sources.ids import Index, concatenate, distinct, factorize
 from .sources.source import Merge, Piece, T
 
+if TYPE_CHECKING:
+    from .engine.pushdown.passes import Pushdown
+
 MOST_SUMS = 2**28
-
-
-class _Sampled(NamedTuple):
-    moments: _core.Moments
-    pieces: list[Piece]
-
-    def plus(self, other: _Sampled) -> _Sampled:
-        return _Sampled(self.moments + other.moments, self.pieces + other.pieces)
+#: The fewest and the most that an engine is asked to draw.
+_SAMPLED_ROWS = (4096, 1 << 18)
 
 
 class _Screen:
@@ -91,8 +90,15 @@ class Reader:
                 _Screen(program, log.structure, by_fields),
                 [*program.fields, *by_fields, *log.structure.fields],
             )
+        self._side_work: list[SideWork[Any]] = []
+        self._has_plain_rows = not (log.structure.is_episodic or log.skips_bad_rows) and counts is None
+        self._engine: Pushdown | None = None
+        if log.source.computes and self._has_plain_rows:
+            from .engine.pushdown import passes  # It loads Polars.
+
+            self._engine = passes.Pushdown(log.source, log.structure.cluster)
         if by_fields:
-            self.segments = Segments(by_fields, partial(self.reduce, grouped=False), log.source.untyped)
+            self.segments = Segments(by_fields, self.reduce_distinct, log.source.untyped)
             self._layout = None
 
     @cached_property
@@ -103,10 +109,14 @@ class Reader:
     def segment_count(self) -> int:
         return 1 if self.segments is None else len(self.segments.labels)
 
+    @property
+    def _segment_codes(self) -> Input | None:
+        return None if self.segments is None else self.segments.codes
+
     def _layouts(self) -> Input:
         if self._layout is None:
             structure, counts = self.log.structure, self.counts
-            codes = None if self.segments is None else self.segments.codes
+            codes = self._segment_codes
 
             def layout(batch: Batch) -> Layout:
                 found = (
@@ -153,25 +163,76 @@ class Reader:
     def plan(self, tail_length: int = 0) -> Plan:
         return Plan(self.log.sample_weight, tail_length)
 
+    def add_to_next_pass(self, job: SideWork[T]) -> SideWork[T]:
+        """The next pass for a program's sums will do this too, and set its `result`."""
+        self._side_work.append(job)
+        return job
+
     def summarize(self, program: Program) -> _core.Moments:
         self._require_room(program)
-        return self.total(program.fields, program.summarize)
+        moments = self._summarize_in_engine(program)
+        return self._summarize_rows(program) if moments is None else moments
 
     def summarize_and_sample(
         self, program: Program, fields: Sequence[Field], pick: Callable[[Batch], Indices]
     ) -> tuple[_core.Moments, Batch]:
-        """One pass for the sums, and for these `fields` of the rows that `pick` takes from each batch."""
-        needed = [*program.fields, *fields]
-        if (whole := self.whole(needed)) is not None:
+        """One pass for the sums, and for these `fields` of the rows that `pick` takes from each batch.
+
+        An engine that computes the sums draws the rows at random instead.
+        """
+        if (whole := self.whole([*program.fields, *fields])) is not None:
             return self.summarize(program), whole.take(pick(whole))
         self._require_room(program)
+        if self._engine and (moments := self._summarize_in_engine(program)) is not None:
+            rows = moments.rows.sum()
+            drawn = self._engine.sample(fields, np.clip(rows / 512, *_SAMPLED_ROWS) / rows)
+            return moments, self.log.source.collect(fields, pick) if drawn is None else drawn
         columns = list(self.log.source.select(fields))
 
-        def read(batch: Batch, layout: Layout) -> _Sampled:
-            return _Sampled(program.summarize(batch, layout), [Piece.of(batch.take(pick(batch)), columns)])
+        def take(batch: Batch, _: Layout) -> list[Piece]:
+            return [Piece.of(batch.take(pick(batch)), columns)]
 
-        moments, pieces = self.reduce(needed, read, _Sampled.plus)
-        return moments, self.log.source.assemble(pieces)
+        sample = SideWork(fields, take, operator.add, needs_units=False)
+        moments = self._summarize_rows(program, sample)
+        return moments, self.log.source.assemble(sample.result or [])
+
+    def _summarize_in_engine(self, program: Program) -> _core.Moments | None:
+        """Where side work needs the rows anyway, one pass does it all."""
+        if self._engine is None or self._side_work:
+            return None
+        return self._engine.summarize(program, self._segment_codes, self.segment_count)
+
+    def _summarize_rows(self, program: Program, *more: SideWork[Any]) -> _core.Moments:
+        jobs = [*self._side_work, *more]
+        self._side_work = []
+        side = together(jobs)
+        outcome = None
+        cluster = self.log.structure.cluster
+        if (
+            cluster
+            and self._has_plain_rows
+            and not side.needs_units
+            and cluster_table.suits(program, self.log.source, cluster)
+            and self.whole(program.fields) is None
+        ):
+            outcome = cluster_table.summarize(program, self.log.source, cluster, self._segment_codes, side)
+        if outcome is None:
+            both = together([SideWork(program.fields, program.summarize, operator.add), side])
+            outcome = self.reduce(both.fields, both.work, both.merge)
+        moments, results = outcome
+        for job, result in zip(jobs, results, strict=True):
+            job.result = result
+        return moments  # type: ignore[no-any-return]
+
+    def reduce_distinct(
+        self, fields: Sequence[Field], work: Callable[[Batch, Layout], T], merge: Merge[T]
+    ) -> T:
+        """`reduce`, for work that needs each distinct row of the fields only once."""
+        if self._engine and (rows := self._engine.distinct(fields)) is not None:
+            # Only a pass can count the bad rows.
+            with suppress(BadRows):
+                return work(rows, Layout(rows.rows))
+        return self.reduce(fields, work, merge, grouped=False)
 
     def _require_room(self, program: Program) -> None:
         sums = self.segment_count * program.shape.sums_per_segment
@@ -187,9 +248,7 @@ class Reader:
     def distinct(self, field: Field) -> Index:
         """The field's ids, in order of appearance."""
         merge = lambda a, b: distinct(concatenate(a, b))  # noqa: E731
-        return Index(
-            self.reduce([field], lambda batch, _: distinct(batch.keys(field, True)), merge, grouped=False)
-        )
+        return Index(self.reduce_distinct([field], lambda batch, _: distinct(batch.keys(field, True)), merge))
 
     @cached_property
     def longest(self) -> int:

@@ -1,9 +1,5 @@
 """Spark and Dask, on loopback, with workers in processes of their own."""
 
-import os
-import shutil
-import sys
-
 import numpy as np
 import offpolicy as op
 import polars as pl
@@ -11,32 +7,11 @@ import pytest
 from logs import POLICY, frame, log_of, numbers
 from numpy.testing import assert_allclose
 from offpolicy.sources import Field
+from parts import in_parts
 from sklearn.linear_model import Ridge
 
 DATA = frame(4000)
 FOUR = [op.Mean(), op.Variance(), op.Quantile(0.5), op.CVaR(0.25)]
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    sql = pytest.importorskip("pyspark.sql", reason="The spark extra is not installed.")
-    if not shutil.which("java") and "JAVA_HOME" not in os.environ:
-        pytest.skip("Spark needs Java.")
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {
-            "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-            "PYSPARK_PYTHON": sys.executable,
-        }.items():
-            patch.setenv(name, value)
-        options = {
-            "spark.ui.enabled": "false",
-            "spark.driver.host": "127.0.0.1",
-            "spark.sql.shuffle.partitions": "3",
-        }
-        session = sql.SparkSession.builder.master("local-cluster[2,1,1024]").config(map=options).getOrCreate()
-        yield lambda data: session.read.parquet(str(in_parts(data, tmp_path_factory.mktemp("spark"))))
-        session.stop()
 
 
 @pytest.fixture(scope="module")
@@ -53,12 +28,6 @@ def dask(tmp_path_factory):
     }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
         yield lambda data: dask.dataframe.read_parquet(in_parts(data, tmp_path_factory.mktemp("dask")))
-
-
-def in_parts(data, folder):
-    for index, part in enumerate(data.iter_slices(1500)):
-        part.write_parquet(folder / f"{index}.parquet")
-    return folder
 
 
 @pytest.fixture(params=["spark", "dask"], scope="module")

@@ -61,6 +61,8 @@ def test_segments_ratios_and_clusters(name, summarize, interval, tmp_path):
         assert numbers(total.evaluate(interval=interval)) == pytest.approx(whole, rel=1e-9)
     alone = summarize(data.filter(source=0)).evaluate(interval=interval)
     assert repr(old.evaluate(interval=interval)) == repr(alone)
+    with pytest.raises(op.InputError, match="count twice"):
+        old + summarize(data.filter(source=0))
 
 
 def test_old_replicates_merge_with_new_ones():

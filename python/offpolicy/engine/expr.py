@@ -180,7 +180,12 @@ def column(load: Callable[[Batch], Array], fields: Sequence[Field]) -> Expr:
 
 
 def field_column(field: Field, per_episode: bool = False) -> Expr:
-    return column(lambda batch: batch.numbers(field, per_episode), [field])
+    return Expr("column", (), STEP, Input(lambda batch: batch.numbers(field, per_episode), [field], [field]))
+
+
+def lookup(load: Callable[[Batch], Array], fields: Sequence[Field]) -> Expr:
+    """A `column` whose value follows from a row's ids alone, so that a database can join it to its rows."""
+    return Expr("column", (), STEP, Input(load, fields, is_lookup=True))
 
 
 def finite(value: Expr, what: Field | str) -> Expr:

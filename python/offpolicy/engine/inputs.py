@@ -9,12 +9,26 @@ from ..sources import Batch, Field
 
 
 class Input:
-    """A column or matrix that `load` works out for each batch, from these `fields`."""
+    """A column or matrix that `load` works out for each batch, from these `fields`.
 
-    __slots__ = ("_last", "fields", "load")
+    Args:
+        stored: The fields whose numbers it is, if it does nothing but read them.
+        is_lookup: Whether a row's value follows from its ids in the `fields`, in whatever batch it is.
+    """
 
-    def __init__(self, load: Callable[[Batch], Any], fields: Sequence[Field] = ()) -> None:
-        self.load, self.fields = load, tuple(fields)
+    __slots__ = ("_last", "fields", "is_lookup", "load", "stored")
+
+    def __init__(
+        self,
+        load: Callable[[Batch], Any],
+        fields: Sequence[Field] = (),
+        stored: Sequence[Field] = (),
+        is_lookup: bool = False,
+    ) -> None:
+        self.load = load
+        self.fields = tuple(fields)
+        self.stored = tuple(stored)
+        self.is_lookup = is_lookup
         self._last: tuple[Batch, Any] | None = None
 
     def __call__(self, batch: Batch) -> Any:
@@ -30,4 +44,4 @@ class Input:
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Input, (self.load, self.fields)
+        return Input, (self.load, self.fields, self.stored, self.is_lookup)

@@ -31,6 +31,9 @@ class Checked(NamedTuple):
     node: int
     extremes: int
 
+    def allows(self, least: float, greatest: float) -> bool:
+        return not (least < self.expr.data.low or greatest > self.expr.data.high)
+
 
 class Inputs(NamedTuple):
     """One batch, as the core reads it."""
@@ -62,6 +65,13 @@ class Program:
     def fields(self) -> list[Field]:
         return [field for source in (*self.columns, *self.matrices) for field in source.fields]
 
+    @property
+    def is_row_wise(self) -> bool:
+        """Whether each input is known to be the same however the rows are cut into batches."""
+        tables = {step.operands[0] for step in self.operations if step.name == "segment_constant"}
+        matrices = [matrix for place, matrix in enumerate(self.matrices) if place not in tables]
+        return all(each.stored or each.is_lookup for each in (*self.columns, *matrices))
+
     def inputs(self, batch: Batch, layout: Layout) -> Inputs:
         return Inputs([load(batch) for load in self.columns], [load(batch) for load in self.matrices], layout)
 
@@ -69,8 +79,7 @@ class Program:
         """The batch's sums. The same pass checks its rows."""
         moments = self.core.summarize(self.inputs(batch, layout), self.shape)
         for checked in self.checks:
-            least, greatest = moments.range(checked.extremes)
-            if least < checked.expr.data.low or greatest > checked.expr.data.high:
+            if not checked.allows(*moments.range(checked.extremes)):
                 self._refuse(checked, batch, layout._replace(segments=None))
         return moments
 

@@ -67,6 +67,8 @@ class Part(NamedTuple):
     marks: dict[str, str]
     #: What the caller called it, such as a date.
     name: str | None = None
+    #: A digest of its estimates, which other versions and engines share. A sum of format version 1 has none.
+    estimates: str | None = None
 
     @classmethod
     def of(cls, sums: str, log: Log, fields: Iterable[Field], name: str | None) -> Part:
@@ -85,7 +87,10 @@ class Part(NamedTuple):
         if self.name is not None and other.name is not None:
             return self.name == other.name
         differs = (mark != other.marks.get(key, mark) for key, mark in self.marks.items())
-        return self.sums == other.sums and not any(differs)
+        is_alike = self.sums == other.sums or (
+            self.estimates is not None and self.estimates == other.estimates
+        )
+        return is_alike and not any(differs)
 
 
 def require_distinct(first: Iterable[Part], second: Iterable[Part]) -> None:

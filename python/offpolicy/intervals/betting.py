@@ -10,21 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._types import Flags, Floats
+from .._types import Flags, Floats, Range
 from ..engine.expr import Expr
 from ..engine.layout import Layout
+from ..engine.side_work import SideWork
 from ..inference.arithmetic import Ends, Tested
-from ..inference.draft import Draft
+from ..inference.draft import Draft, Reweighted
 from ..inference.error_rate import ErrorRate
 from ..inference.guarantee import caveats
 from ..inference.limits import Limits
+from ..inference.ranges import declared_range
 from ..inference.request import Request
 from ..inference.sample import OpenLog, Sample
+from ..reader import Reader
 from ..sources import Batch
 from ..storage import stored
 from .base import IntervalMethod
 
 stored(_core.Sketch)
+
+_ZERO_ONE_TYPES = ("bool", "boolean", "int8", "uint8", "int32", "int64")
 
 
 class Bet(NamedTuple):
@@ -99,6 +104,9 @@ class Guaranteed(Betting):
 
     name = "guaranteed"
 
+    def prepare(self, draft: Draft) -> dict[str, Any]:
+        return super().prepare(draft) | sketch_in_first_pass(draft)
+
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
         for weighting in range(len(sample.request.weightings)):
             sample.guarantee(weighting).require(f"interval={self.name!r}")
@@ -140,53 +148,83 @@ def _ends(sample: Sample, tested: Tested, gap_of: dict[Bet, Floats]) -> Ends:
     return Ends.ordered(low, high)
 
 
-def _is_possible(sample: Sample, bet: Bet) -> bool:
-    """A bet needs the end of the range that it measures from. With a baseline or a floor it needs both."""
-    least, greatest, _ = sample.ranges[bet.tested.weighting]
-    if bet.is_capped and _cap(sample.request, bet.tested) is None:
-        return False
-    if bet.tested.baseline is not None or _floor(sample.request, bet.tested):
-        return math.isfinite(greatest - least)
-    return math.isfinite(greatest if bet.is_from_above else least)
+class _Stakes(NamedTuple):
+    """What the bets are made of."""
+
+    request: Request
+    reweighted: list[Reweighted]
+    #: Of each weighting's returns.
+    ranges: list[Range]
+
+    def is_possible(self, bet: Bet) -> bool:
+        """A bet needs the end of the range that it measures from; with a baseline or a floor, both."""
+        least, greatest = self.ranges[bet.tested.weighting]
+        if bet.is_capped and _cap(self.request, bet.tested) is None:
+            return False
+        if bet.tested.baseline is not None or _floor(self.request, bet.tested):
+            return math.isfinite(greatest - least)
+        return math.isfinite(greatest if bet.is_from_above else least)
+
+    def stake(self, bet: Bet) -> Expr:
+        """The mean, of values that are never negative, whose lower bound the bet finds."""
+        least, greatest = self.ranges[bet.tested.weighting]
+        s, target = self.reweighted[bet.tested.weighting]
+
+        def gap(returns: Expr, is_from_above: bool) -> Expr:
+            return greatest - returns if is_from_above else returns - least
+
+        if bet.is_capped:
+            # The sketch's grid of weights has a node at 1, so the cap goes there.
+            scaled = target.weight / (_cap(self.request, bet.tested) or 1)
+            return s.mean(gap(target.returns, bet.is_from_above), scaled)
+
+        def weighted_gap(side: int, is_from_above: bool) -> Expr:
+            _, weighted = self.reweighted[side]
+            raised_by = weighted.floor * (greatest - least) if weighted.floor else 0.0
+            return weighted.weight * gap(weighted.returns, is_from_above) + raised_by
+
+        stake = weighted_gap(bet.tested.weighting, bet.is_from_above)
+        if bet.tested.baseline is not None:
+            stake = stake + weighted_gap(bet.tested.baseline, not bet.is_from_above)
+        return s.mean(stake)
+
+    def sketching(self, reader: Reader, wanted: Flags | bool) -> SideWork[_core.Sketch] | None:
+        """For the bets that are `wanted`, by (segment, bet), if any is possible."""
+        bets = bets_of(self.request)
+        chosen = np.tile([self.is_possible(bet) for bet in bets], (reader.segment_count, 1)) & wanted
+        if not chosen.any():
+            return None
+        plan = reader.plan()
+        for bet in bets:
+            plan.term(self.stake(bet), is_shared=False)
+        program = plan.program()
+
+        def sketch(batch: Batch, layout: Layout) -> _core.Sketch:
+            return program.core.sketch(program.inputs(batch, layout), chosen)
+
+        return SideWork(program.fields, sketch, operator.add)
 
 
-def _stake(sample: Sample, log: OpenLog, bet: Bet) -> Expr:
-    """The mean, of values that are never negative, whose lower bound the bet finds."""
-    least, greatest, _ = sample.ranges[bet.tested.weighting]
-    s, target = log.reweighted[bet.tested.weighting]
-
-    def gap(returns: Expr, is_from_above: bool) -> Expr:
-        return greatest - returns if is_from_above else returns - least
-
-    if bet.is_capped:
-        # The sketch's grid of weights has a node at 1, so the cap goes there.
-        scaled = target.weight / (_cap(sample.request, bet.tested) or 1)
-        return s.mean(gap(target.returns, bet.is_from_above), scaled)
-
-    def weighted_gap(side: int, is_from_above: bool) -> Expr:
-        _, weighted = log.reweighted[side]
-        raised_by = weighted.floor * (greatest - least) if weighted.floor else 0.0
-        return weighted.weight * gap(weighted.returns, is_from_above) + raised_by
-
-    stake = weighted_gap(bet.tested.weighting, bet.is_from_above)
-    if bet.tested.baseline is not None:
-        stake = stake + weighted_gap(bet.tested.baseline, not bet.is_from_above)
-    return s.mean(stake)
+def sketch_in_first_pass(draft: Draft) -> dict[str, Any]:
+    """Where the ranges are declared, or the rewards look like zeros and ones by their type."""
+    log = draft.reader.log
+    ranges = []
+    for (s, _), weighting in zip(draft.reweighted, draft.weightings, strict=True):
+        expected = weighting.declared_range
+        if expected is None and str(log.source.glimpse(s.metric.field).dtype).lower() in _ZERO_ONE_TYPES:
+            expected = declared_range(log, s.metric, (0.0, 1.0))
+        if expected is None:
+            return {}
+        ranges.append(expected)
+    sketching = _Stakes(draft.request(), draft.reweighted, ranges).sketching(draft.reader, True)
+    return {} if sketching is None else {"sketched": (ranges, draft.reader.add_to_next_pass(sketching))}
 
 
 def read_sketch(sample: Sample, log: OpenLog, wanted: Flags | bool = True) -> _core.Sketch:
-    """One pass for the bets that are `wanted`, by (segment, bet)."""
-    bets = bets_of(sample.request)
-    is_possible = np.tile([_is_possible(sample, bet) for bet in bets], (log.reader.segment_count, 1))
-    chosen = is_possible & wanted
-    if not chosen.any():
-        return _core.Sketch()
-    plan = log.reader.plan()
-    for bet in bets:
-        plan.term(_stake(sample, log, bet), is_shared=False)
-    program = plan.program()
-
-    def sketch(batch: Batch, layout: Layout) -> _core.Sketch:
-        return program.core.sketch(program.inputs(batch, layout), chosen)
-
-    return log.reader.total(program.fields, sketch)
+    """For the bets that are `wanted`, by (segment, bet). Takes a pass, unless the first made it."""
+    ranges = [(each.low, each.high) for each in sample.ranges]
+    expected, sketching = sample.kept.get("sketched", (None, None))
+    if expected == ranges:
+        return sketching.result  # type: ignore[no-any-return]
+    sketching = _Stakes(sample.request, log.reweighted, ranges).sketching(log.reader, wanted)
+    return _core.Sketch() if sketching is None else log.reader.total(sketching.fields, sketching.work)

@@ -10,8 +10,10 @@ import numpy as np
 from .. import _core
 from .._types import Array, Flags, Floats
 from ..engine.layout import Layout
-from ..engine.shape import Formula
+from ..engine.shape import Formula, Shape
+from ..engine.units import Units
 from ..errors import InputError, within_limit
+from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
 from ..inference.limits import Limits
 from ..inference.sample import OpenLog, Sample
@@ -19,6 +21,7 @@ from ..results.notes import note
 from ..sources import Batch, MemorySource
 from ..storage import stored
 from .base import IntervalMethod, bias_caveats
+from .buckets import Buckets
 
 MOST_REPLICATES = 2**27
 #: The power sums of a statistic whose influence is unknown: no acceleration.
@@ -60,6 +63,18 @@ class Resampled(NamedTuple):
 
 
 class Bootstrap(IntervalMethod):
+    def prepare(self, draft: Draft) -> dict[str, Any]:
+        """Where the number of units is known in advance, the first pass fills the buckets."""
+        reader = draft.reader
+        source = reader.log.source
+        if reader.log.structure.unit_keys or not source.streams_here:
+            return {}
+        terms = terms_of(draft.request().formulas)
+        buckets = Buckets.that_pay(source.expected_rows() or 0, terms, reader.segment_count)
+        if buckets is None:
+            return {}
+        return {"dealing": reader.add_to_next_pass(buckets.dealing(draft.plan.program(), reader.seed))}
+
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
         resampled: Resampled | None = sample.kept.get("bootstrap")
         require_resamples(self.options.resamples if resampled is None else resampled.count, rate.per_side)
@@ -98,17 +113,43 @@ class Bootstrap(IntervalMethod):
         size = _core.Size.same if is_whole else _core.Size.poisson
         known = sample.moments if is_whole and isinstance(reader.log.source, MemorySource) else None
         seed = reader.seed
+        ids = np.arange(count, dtype=np.uint64)
+
+        def seeds_of(batch: int) -> list[int]:
+            return list(
+                np.random.default_rng([seed, batch, part or 0]).integers(2**63, size=segments).tolist()
+            )
+
+        if (units := _bucketed(sample, log, terms)) is not None:
+            in_buckets = units.summarize(Shape(program.shape.terms, (), (), (), 0))
+            size = _core.Size.same if part is None else _core.Size.poisson
+            replicates = units.program.resample(units.inputs, in_buckets, terms, seeds_of(0), ids, size())
+            return Resampled(
+                count, replicates, units.program.power_sums(units.inputs, sample.moments, formulas, None)
+            )
 
         def draw(batch: Batch, layout: Layout) -> _core.Replicates:
             moments = known or program.summarize(batch, layout)
-            seeds = np.random.default_rng([seed, batch.part, part or 0]).integers(2**63, size=segments)
-            ids = np.arange(count, dtype=np.uint64)
             return program.core.resample(
-                program.inputs(batch, layout), moments, terms, seeds.tolist(), ids, size()
+                program.inputs(batch, layout), moments, terms, seeds_of(batch.part), ids, size()
             )
 
         replicates = reader.total(program.fields, draw)
         return Resampled(count, replicates, power_sums(log, sample.moments, formulas))
+
+
+def _bucketed(sample: Sample, log: OpenLog, terms: list[int]) -> Units | None:
+    moments = sample.moments
+    reader = log.reader
+    buckets = Buckets.that_pay(moments.units.sum(), terms, reader.segment_count)
+    if buckets is None or moments.weight_exponent(terms).any():
+        return None
+    dealing = sample.kept.get("dealing")
+    if dealing is None:
+        dealing = buckets.dealing(log.program, reader.seed)
+        dealing.result = reader.reduce(dealing.fields, dealing.work, dealing.merge)
+    assert dealing.result is not None
+    return buckets.as_units(dealing.result, log.program.shape.terms)
 
 
 def terms_of(formulas: list[Formula]) -> list[int]:

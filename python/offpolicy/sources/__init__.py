@@ -32,6 +32,14 @@ def open_source(data: Any, anchor: Field) -> Source:
         from .clusters.dask import DaskSource
 
         return DaskSource(data)
+    if "ibis" in library:
+        from .sql.ibis import IbisSource
+
+        return IbisSource(data)
+    if library & {"duckdb", "_duckdb"} and hasattr(data, "columns"):
+        from .sql.duckdb import DuckDBSource
+
+        return DuckDBSource(data)
     if "pyarrow" in library and hasattr(data, "column_names"):
         return MemorySource.of(data, data.column_names, anchor)
 

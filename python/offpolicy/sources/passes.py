@@ -91,6 +91,9 @@ class CheckedSource(Source):
         self.require_unchanged()
         self._contract.start_call()
 
+    def require_rows(self, rows: int) -> None:
+        self._contract.check(Tally(rows, {}, {}, order_matters=False), (), None)
+
     @abstractmethod
     def _run_pass(
         self, fields: Sequence[Field], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,11 +20,16 @@ from .field import Field, parts_of
 from .marks import marks_of
 from .values import adopt, adopt_column, is_text
 
+if TYPE_CHECKING:
+    from .sql.relation import Relation
+
 T = TypeVar("T")
 Work = Callable[[Batch], T | None]
 Merge = Callable[[T, T], T]
 
-NO_ORDER = "Spark, Dask, and a lazy frame with a join, group_by or unique promise no order of rows."
+NO_ORDER = (
+    "Databases, Spark, Dask, and a lazy frame with a join, group_by or unique promise no order of rows."
+)
 _OTHER_MEANINGS = {
     "policy": " For a table of probabilities, use PolicyTable(path).",
     "the policy's action": " For one action in every row, use Deterministic(always=…).",
@@ -61,6 +66,12 @@ class Source(ABC):
     untyped = False
     #: Whether the rows have a stored order, which arrays can be matched with and steps can follow.
     is_ordered = True
+    #: Whether this process reads it, one batch after another.
+    streams_here = False
+    #: Whether an engine holds it that can compute on it: see `relation`.
+    computes = False
+    #: Whether an error can say where a row lies.
+    numbers_rows = True
     #: The columns for some of `Log`'s arguments, where the format itself says what they mean.
     roles: Mapping[str, str] = MappingProxyType({})
 
@@ -106,6 +117,13 @@ class Source(ABC):
     def marks(self) -> dict[str, str]:
         """Cheap digests of what it holds. Two sources that differ under one key have other rows."""
         return {}
+
+    def relation(self, columns: Mapping[str, str]) -> Relation:
+        """A query in its engine. `columns` goes from the query's names to the source's own."""
+        raise NotImplementedError
+
+    def require_rows(self, rows: int) -> None:  # noqa: B027
+        """Holds a query that counted this many rows to the passes before it."""
 
     def as_version_1(self, batch: Batch, field: Field) -> Values:
         """The field's values in one of its batches, as format version 1 digested them."""

@@ -34,6 +34,8 @@ class _Whole(NamedTuple):
 
 
 class StreamSource(CheckedSource):
+    streams_here = True
+
     def __init__(self, dialect: Dialect | None = None) -> None:
         self.dialect = dialect or Dialect(self.cells)
         self._whole: _Whole | None = None

@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import json
 import math
+import operator
 from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._types import Floats
 from ..describe import digest
+from ..engine.plan import checker
+from ..engine.side_work import SideWork
 from ..errors import InputError, whole_number
 from ..estimators.base import named
 from ..evaluation import DEFAULT_ESTIMATORS, Estimators, draft_values
 from ..identity.summaries import Part, setup_of
-from ..inference.sample import Sample, read_sample
+from ..inference.draft import Draft
+from ..inference.sample import read_sample
 from ..intervals.base import MOST_RESAMPLES, Options
-from ..intervals.betting import read_sketch
+from ..intervals.betting import read_sketch, sketch_in_first_pass
 from ..intervals.bootstrap import Bootstrap
 from ..intervals.default import Default
 from ..log import Log
 from ..risk.returns.streamed import read_histogram, sampled_edges
-from ..risk.weighted import WeightedEpisodes
+from ..risk.sparse import histogram_of
+from ..risk.weighted import WeightedEpisodes, episode_reader
 from .contents import Contents
 from .summary import Summary
-from .version1 import digest_of_sums
+from .version1 import digest_of_estimates, digest_of_sums
 
 _EQUAL_BINS = 2048
 
@@ -70,15 +76,23 @@ def summarize(
         )
     setup = setup_of(log, policy, named(estimators), name)
     reader = draft.reader
-    sample = read_sample(draft, Default().prepare(draft))
+    bootstrap = Bootstrap(Options(resamples))
+    kept = Default().prepare(draft) | sketch_in_first_pass(draft)
+    if resamples:
+        kept |= bootstrap.prepare(draft)
+    keeps_histogram = _keeps_histogram(draft, policy, edges)
+    cuts = _known_edges(draft, edges) if keeps_histogram else None
+    binning = None if cuts is None else reader.add_to_next_pass(_binning(draft, cuts))
+    sample = read_sample(draft, kept)
     assert sample.log is not None
     sums = digest_of_sums(sample.moments, sample.segments)
     this_part = Part.of(sums, log, sample.log.program.fields, part)
+    this_part = this_part._replace(estimates=digest_of_estimates(sample.moments, sample.request))
 
-    cuts = histogram = None
-    if _keeps_histogram(sample, policy, edges):
+    histogram = None if binning is None else binning.result
+    if keeps_histogram and binning is None:
         weighted = WeightedEpisodes(log, policy, max_weight, rng=reader.seed, may_be_empty=True)
-        cuts = _edges(weighted, edges)
+        cuts = sampled_edges(weighted)
         histogram = read_histogram(weighted, cuts, exponent=0.0)
 
     weightings = sample.request.weightings
@@ -108,7 +122,7 @@ def summarize(
         ranges=sample.ranges,
         moments=sample.moments,
         sketch=read_sketch(sample, sample.log),
-        resampled=Bootstrap(Options(resamples)).resample(sample, this_part.seed) if resamples else None,
+        resampled=bootstrap.resample(sample, this_part.seed) if resamples else None,
         edges=cuts,
         histogram=histogram,
         calibrations=sample.kept["calibrations"],
@@ -117,11 +131,11 @@ def summarize(
     return Summary(contents)
 
 
-def _keeps_histogram(sample: Sample, policy: Any, edges: Summary | str | None) -> bool:
-    request = sample.request
+def _keeps_histogram(draft: Draft, policy: Any, edges: Summary | str | None) -> bool:
+    request = draft.request()
     is_possible = (
         len(request.weightings) == 1
-        and sample.segments is None
+        and draft.reader.segments is None
         and not request.is_pooled
         and not isinstance(policy, dict)
     )
@@ -135,10 +149,18 @@ def _keeps_histogram(sample: Sample, policy: Any, edges: Summary | str | None) -
     return edges is not None
 
 
-def _edges(weighted: WeightedEpisodes, edges: Summary | str | None) -> Floats:
+def _known_edges(draft: Draft, edges: Summary | str | None) -> Floats | None:
+    """`None` if they come from the data."""
     if isinstance(edges, Summary):
         lent, _ = edges.histogram()
         return lent
-    if edges == "data":
-        return sampled_edges(weighted)
-    return np.linspace(*weighted.grounds.setting.range, _EQUAL_BINS + 1)
+    declared = draft.weightings[0].declared_range
+    return None if edges == "data" or declared is None else np.linspace(*declared, _EQUAL_BINS + 1)
+
+
+def _binning(draft: Draft, edges: Floats) -> SideWork[_core.Histogram]:
+    scores = draft.reweighted[0].scores
+    cap = scores.target.cap
+    episodes_of = episode_reader(scores, exponent=0.0)
+    fields = checker([scores.returns, scores.weight]).program().fields
+    return SideWork(fields, lambda batch, _: histogram_of(episodes_of(batch), edges, cap), operator.add)

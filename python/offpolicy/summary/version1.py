@@ -35,6 +35,7 @@ def read_contents(saved: Saved) -> Contents:
     arrays = saved.version_1_arrays()
     request = _request(header["design"], header["shape"]["formulas"])
     moments = _moments(header["shape"], arrays["moments"])
+    estimates = digest_of_estimates(moments, request) if len(header["parts"]) == 1 else None
     histogram = None
     if "edges" in arrays:
         bins = _records(arrays["bins"].ravel(), "least greatest rows mass mean spread")
@@ -43,7 +44,7 @@ def read_contents(saved: Saved) -> Contents:
         setup=header["setup"],
         request=request,
         segments=header["segments"] and list(map(_label, header["segments"])),
-        parts=[Part(sums, {}) for sums in header["parts"]],
+        parts=[Part(sums, {}, estimates=estimates) for sums in header["parts"]],
         skipped_rows=header["skipped_rows"],
         is_grouped=header["is_grouped"],
         is_disjoint=header["is_disjoint"],
@@ -93,11 +94,17 @@ def _moments(shape: dict[str, Any], lines: Floats) -> _core.Moments:
 
 
 def digest_of_sums(moments: _core.Moments, segments: list[Any] | None) -> str:
-    """Over the packed lines, so that a part is known again in a summary of either version."""
     sums = moments.parts()
     blocks = [np.ascontiguousarray(sums[name]) for name in ("counts", "terms", "pairs", "extremes", "tails")]
     lines = np.hstack([block.view(np.float64).reshape(len(block), -1) for block in blocks])
     return digest(lines.tobytes(), repr(segments).encode())
+
+
+def digest_of_estimates(moments: _core.Moments, request: Request) -> str:
+    """The versions keep different sums, but a part has the same estimates in both, but for rounding."""
+    estimates = moments.estimates(request.formulas)
+    numbers = np.hstack([estimates.value, estimates.standard_error]).ravel()
+    return digest(moments.rows.tobytes(), " ".join(f"{number + 0.0:.9g}" for number in numbers).encode())
 
 
 def _resampled(arrays: dict[str, Floats], request: Request, moments: _core.Moments) -> Resampled:

@@ -1,9 +1,9 @@
 //! A compiled plan, and its passes over a batch.
 
-use numpy::PyReadonlyArray2;
+use numpy::{PyReadonlyArray2, PyReadwriteArrayDyn};
 use offpolicy_core::scores::{self, Batch, Op, Plan};
 use offpolicy_core::summary::replicates::{self, Resampling};
-use offpolicy_core::summary::{influence, moments, sketch, steps};
+use offpolicy_core::summary::{buckets, influence, moments, sketch, steps};
 use pyo3::prelude::*;
 
 use crate::arrays::{In, Out, filled, matrix};
@@ -23,7 +23,7 @@ struct Term {
 }
 
 #[pyclass(frozen, module = "offpolicy._core")]
-pub struct Program(Plan);
+pub struct Program(pub Plan);
 
 #[pymethods]
 impl Program {
@@ -83,6 +83,18 @@ impl Program {
         let asked = Resampling { terms: &terms, seeds: &seeds, ids: ids.as_slice()?, size: size.0 };
         run(ids.py(), |workers| replicates::resample(workers, &plan, &batch, &moments.core, &asked))
             .map(Replicates)
+    }
+
+    fn deal(
+        &self,
+        inputs: Inputs,
+        terms: Vec<usize>,
+        seed: u64,
+        mut buckets: PyReadwriteArrayDyn<f64>,
+    ) -> PyResult<()> {
+        let (batch, plan, py) = (inputs.batch()?, self.0.unchecked(), buckets.py());
+        let out = bytemuck::cast_slice_mut(buckets.as_slice_mut()?);
+        run(py, |workers| buckets::deal(workers, &plan, &batch, &terms, seed, out))
     }
 
     fn sketch(&self, py: Python, inputs: Inputs, wanted: In<bool>) -> PyResult<Sketch> {

@@ -14,15 +14,16 @@ from ..._cached import cached_property
 from ..._types import Array, Floats
 from ...errors import within_limit
 from ...intervals.bootstrap import UNKNOWN_INFLUENCE
+from ...sources.source import Merge
 from ..cdf import StepCDF
 from ..episodes import BinnedEpisodes, Episodes
+from ..sparse import histogram_of
 from ..statistics import Builtin, Entropy, ProbabilityBelow, Statistic
-from ..weighted import WeightedEpisodes
+from ..weighted import SPREAD_RETURNS, WeightedEpisodes
 from .base import Bootstrapped, bin_edges, replicate_values
 from .binned import binned_value, filled_bins
 from .sorted import Sorted
 
-_SAMPLE = 1 << 16
 #: Bins with up to this many rows in all are read out exactly; fuller ones are split first.
 _EXACT_ROWS = 1 << 22
 _MOST_ATOMS = 1 << 25
@@ -32,20 +33,22 @@ _MOST_REPLICATE_CELLS = 1 << 26
 def sampled_edges(weighted: WeightedEpisodes) -> Floats:
     if weighted.support is not None:
         return weighted.support
-    stride = max(weighted.diagnostics.rows // weighted.reader.longest // _SAMPLE, 1)
-    parts = weighted.reduce(lambda episodes, _: [episodes.returns[::stride].copy()], operator.add)
-    return bin_edges(np.sort(np.concatenate(parts)), weighted.count, weighted.seen)
+    if (returns := weighted.spread_returns) is None:
+        stride = max(weighted.diagnostics.rows // weighted.reader.longest // SPREAD_RETURNS, 1)
+        returns = np.concatenate(
+            weighted.reduce(lambda episodes, _: [episodes.returns[::stride].copy()], operator.add)
+        )
+    return bin_edges(np.sort(returns), weighted.count, weighted.seen)
 
 
 def read_histogram(
     weighted: WeightedEpisodes, edges: Floats, exponent: float | None = None
 ) -> _core.Histogram:
     cap = None if weighted.is_pooled else weighted.cap
-
-    def of_batch(episodes: Episodes, _: int) -> _core.Histogram:
-        return _core.Histogram.of(episodes.returns, episodes.masses, edges, cap)
-
-    return weighted.reduce(of_batch, lambda first, second: first + second, exponent)
+    if weighted.sparse is not None:
+        return weighted.sparse.histogram(edges, cap)
+    add: Merge[_core.Histogram] = operator.add
+    return weighted.reduce(lambda episodes, _: histogram_of(episodes, edges, cap), add, exponent)
 
 
 def _atoms(episodes: Episodes) -> Episodes:
@@ -113,10 +116,10 @@ class Streamed:
         cuts, places = np.unique(points, return_inverse=True)
         edges = np.nextafter(cuts, np.inf)
 
-        def masses_between(episodes: Episodes, _: int) -> Array:
+        def masses_between(episodes: Episodes) -> Array:
             return np.bincount(_core.bins_of(edges, episodes.returns), episodes.masses, len(cuts) + 1)
 
-        masses = self._weighted.reduce(masses_between, operator.add)
+        masses = self._weighted.reduce_masses(masses_between, operator.add)
         return np.asarray(np.cumsum(masses)[places] / self.steps.core.total, np.float64)
 
     def exact(self) -> StepCDF:
@@ -124,7 +127,7 @@ class Streamed:
 
     @cached_property
     def _all_atoms(self) -> StepCDF:
-        atoms = self._weighted.reduce(lambda episodes, _: _atoms(episodes), _merge_atoms)
+        atoms = self._weighted.reduce_masses(_atoms, _merge_atoms)
         return StepCDF(atoms.returns, atoms.masses, self._total)
 
     def evidence(self) -> _core.Evidence:
@@ -165,13 +168,13 @@ class Streamed:
         if bins["rows"].sum() > _EXACT_ROWS:
             edges = np.unique(np.linspace(bins["least"], bins["greatest"], 65))
 
-            def histogram(episodes: Episodes, _: int) -> _core.Histogram:
+            def histogram(episodes: Episodes) -> _core.Histogram:
                 chosen = inside(episodes)
                 return _core.Histogram.of(chosen.returns, chosen.masses, edges)
 
-            return filled_bins(self._weighted.reduce(histogram, operator.add))
+            return filled_bins(self._weighted.reduce_masses(histogram, operator.add))
         atoms = _atoms(
-            Episodes.joined(self._weighted.reduce(lambda episodes, _: [inside(episodes)], operator.add))
+            Episodes.joined(self._weighted.reduce_masses(lambda episodes: [inside(episodes)], operator.add))
         )
         exact = np.zeros(len(atoms.returns), bins.dtype)
         exact["least"] = exact["greatest"] = exact["mean"] = atoms.returns

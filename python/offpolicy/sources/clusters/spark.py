@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..field import Field
 from ..frames import even_batches
 from ..passes import Tallied
 from ..source import Merge, Work
+from ..sql.spark import SparkRelation
 from .base import ClusterSource, combine, summarize, unwrap
 
 #: Spark's own default, for when the setting is "auto".
@@ -42,6 +43,13 @@ def _partition(
 
 
 class SparkSource(ClusterSource):
+    computes = True
+
+    def relation(self, columns: Mapping[str, str]) -> SparkRelation:
+        # Spark reads a dot in a name as a path, unless the name is quoted.
+        quoted = ["`" + name.replace("`", "``") + "`" for name in columns.values()]
+        return SparkRelation(self.frame.select(*quoted).toDF(*columns))
+
     def glimpse(self, field: Field) -> Values:
         self.select([field])
         return pl.Series(pa.array([], to_arrow_type(self.frame.schema[field.column].dataType)))
@@ -50,10 +58,8 @@ class SparkSource(ClusterSource):
         self, fields: Sequence[Field], keys: Sequence[Field], work: Work[Tallied], merge: Merge[Tallied]
     ) -> Tallied | None:
         columns = self._columns(fields)
-        # Spark reads a dot in a name as a path, so the columns travel under their numbers.
         numbered = {name: f"c{place}" for place, name in enumerate(columns)}
-        quoted = ["`" + name.replace("`", "``") + "`" for name in columns]
-        frame = self.frame.select(*quoted).toDF(*numbered.values())
+        frame = self.relation({number: name for name, number in numbered.items()}).table
         if keys:
             # A fixed count and a sort make every pass see the same batches.
             setting = frame.sparkSession.conf.get("spark.sql.shuffle.partitions")

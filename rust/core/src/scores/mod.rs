@@ -17,4 +17,4 @@ pub use block::{Block, Units};
 pub use lines::softmax;
 pub use operations::{Binary, Unary};
 pub use plan::{Instruction, Op, Plan, Term};
-pub use scan::{fold, fold_chunks, unit_columns, values};
+pub use scan::{each_block, fold, fold_chunks, unit_columns, values};

@@ -66,6 +66,11 @@ fn visit_blocks(
     }
 }
 
+/// Shows `visit` the blocks of these units, on the calling thread.
+pub fn each_block(plan: &Plan, batch: &Batch, units: Range<usize>, visit: impl FnMut(&Block)) {
+    visit_blocks(plan, batch, &Stage::default(), units, visit);
+}
+
 fn offsets(codes: &[u32], segments: usize) -> Vec<usize> {
     group::offsets(codes.iter().map(|&code| code as usize), segments)
 }

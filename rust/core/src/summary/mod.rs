@@ -1,7 +1,9 @@
 //! Units to summaries: sums that merge, and the estimates that follow from them.
 
 mod block_sums;
+pub mod buckets;
 pub mod by_segment;
+pub mod cluster_sums;
 pub mod cubes;
 pub mod formula;
 pub mod greatest;

@@ -10,7 +10,7 @@ use crate::bounds::betting::{Points, threshold};
 use crate::bounds::grid::Grid;
 use crate::lanes::Lanes;
 use crate::record::record;
-use crate::scores::{self, Batch, Block, Plan};
+use crate::scores::{self, Batch, Block, Plan, Units};
 use crate::workers::Workers;
 
 /// Fine for values, whose variance may be small beside their mean.
@@ -52,29 +52,67 @@ fn add_counts(squares: &mut Squares, square: u64, counts: [f64; 4]) {
     *corners = (Lanes(*corners) + Lanes(counts)).0;
 }
 
+/// One term in one segment.
+#[derive(Clone, Default)]
+struct Counts {
+    squares: Squares,
+    /// For units of weight 1, by the value's node below: the counts there and at the next node.
+    unweighted: Vec<[f64; 2]>,
+}
+
+/// A line for every node takes 100 kB or so, which more segments than this would not repay.
+const MOST_LINED_SEGMENTS: usize = 16;
+
+impl Counts {
+    fn add_unweighted(&mut self, values: &[f64]) {
+        for value in values {
+            let (node, right) = VALUES.locate(value.clamp(0.0, 1e100));
+            if node as usize >= self.unweighted.len() {
+                self.unweighted.resize(node as usize + 1, [0.0; 2]);
+            }
+            let counts = &mut self.unweighted[node as usize];
+            *counts = [counts[0] + (1.0 - right), counts[1] + right];
+        }
+    }
+
+    fn add_weighted(&mut self, units: Units) {
+        let scale = units.exponent.exp2();
+        if self.squares.is_empty() {
+            self.squares.reserve(units.values.len());
+        }
+        for (&value, &weight) in units.values.iter().zip(units.weights) {
+            add(&mut self.squares, value, weight * scale);
+        }
+    }
+
+    fn into_squares(mut self) -> Squares {
+        let (one, _) = WEIGHTS.locate(1.0);
+        for (node, [here, next]) in (0..).zip(self.unweighted).filter(|(_, counts)| *counts != [0.0; 2]) {
+            add_counts(&mut self.squares, node << 32 | u64::from(one), [here, 0.0, next, 0.0]);
+        }
+        self.squares
+    }
+}
+
 /// For the terms, whose values must not be negative, in the segments that are `wanted`.
 pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -> Result<Sketch> {
     let terms = plan.terms.len();
     let segments: Vec<_> = wanted.chunks(terms).map(|terms| terms.contains(&true)).collect();
     let batch = &Batch { wanted: Some(&segments), ..batch.clone() };
-    let empty = || vec![Squares::default(); terms * batch.layout.segment_count()];
-    let visit = |sketches: &mut Vec<Squares>, block: &Block| {
+    let empty = || vec![Counts::default(); terms * segments.len()];
+    let visit = |sketches: &mut Vec<Counts>, block: &Block| {
         for term in (0..terms).filter(|term| wanted[block.segment * terms + term]) {
-            let (units, squares) = (block.term(term), &mut sketches[block.segment * terms + term]);
-            let scale = units.exponent.exp2();
-            if squares.is_empty() {
-                squares.reserve(units.values.len());
+            let (units, counts) = (block.term(term), &mut sketches[block.segment * terms + term]);
+            if units.plain && segments.len() <= MOST_LINED_SEGMENTS {
+                counts.add_unweighted(units.values);
+            } else {
+                counts.add_weighted(units);
             }
-            units
-                .values
-                .iter()
-                .zip(units.weights)
-                .for_each(|(&value, &weight)| add(squares, value, weight * scale));
         }
     };
-    let mut all = empty();
+    let mut all = vec![Squares::default(); terms * segments.len()];
     scores::fold_chunks(workers, plan, batch, CHUNK_ROWS, empty, visit, |part| {
-        for (all, part) in all.iter_mut().zip(part) {
+        for (all, part) in all.iter_mut().zip(part.into_iter().map(Counts::into_squares)) {
             if all.is_empty() {
                 *all = part;
             } else {

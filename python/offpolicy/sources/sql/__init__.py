@@ -1,0 +1,1 @@
+"""Tables in an engine that can compute on them."""
