@@ -5,13 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core
 from ._cached import cached_property
-from ._types import Codes, Indices
+from ._types import Codes, Flags, Indices
 from .engine import cluster_table
 from .engine.expr import Expr, Input
 from .engine.layout import Layout, Structure
@@ -223,6 +224,17 @@ class Reader:
         for job, result in zip(jobs, results, strict=True):
             job.result = result
         return moments  # type: ignore[no-any-return]
+
+    @property
+    def has_engine(self) -> bool:
+        """Whether sums are likely to be computed where the log lies, with no pass over its rows."""
+        return self._engine is not None
+
+    def sketch(self, program: Program, wanted: Flags) -> _core.Sketch:
+        """Of the program's terms, where they are `wanted`, by (segment, term)."""
+        if self._engine and (sketch := self._engine.sketch(program, self._segment_codes, wanted)) is not None:
+            return sketch
+        return self.total(program.fields, partial(program.sketch, wanted))
 
     def reduce_distinct(
         self, fields: Sequence[Field], work: Callable[[Batch, Layout], T], merge: Merge[T]

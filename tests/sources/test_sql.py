@@ -94,6 +94,13 @@ class EveryOperation(op.Estimator):
 
 GIVEN = op.Predictions("q", "v")
 CALLS = {
+    "guaranteed": lambda data: op.evaluate(
+        log_of(data, reward_range=(0, 1)), "t", interval="guaranteed", max_weight=20
+    ),
+    "few users": lambda data: op.compare(log_of(data, cluster="step"), ["t"], by="source"),
+    "summary": lambda data: op.summarize(log_of(data, reward="click"), "t", by="country").evaluate(
+        interval="guaranteed"
+    ),
     "columns": lambda data: op.evaluate(log_of(data, reward=["sale", "click"]), "t"),
     "numbers": lambda data: op.evaluate(log_of(data, propensity=0.25), 0.25, op.IPW()),
     "given": lambda data: op.evaluate(log_of(data), "t", [op.DR(GIVEN), op.IPW(clip=1.5)]),
@@ -203,9 +210,8 @@ def test_actions_that_the_log_lacks_are_found(put_in_database):
 
 STREAMED = {
     "episodes": lambda data: op.evaluate(log_of(data, episode="episode", step="step"), "t"),
-    "guaranteed": lambda data: op.evaluate(log_of(data, reward_range=(0, 1)), "t", interval="guaranteed"),
     "skipped": lambda data: op.evaluate(log_of(data, reward_range=(0, 0.9), bad_rows="skip"), "t"),
-    "summary": lambda data: op.summarize(log_of(data, reward="sale"), "t", by="country").evaluate(),
+    "summary": lambda data: op.summarize(log_of(data, reward_range=(0, 1)), "t").evaluate(interval="anytime"),
 }
 
 

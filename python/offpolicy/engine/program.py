@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from .. import _core
 from .._cached import cached_property
-from .._types import Array, Floats
+from .._types import Array, Flags, Floats
 from ..sources import Batch, Field
 from .expr import STEP, Expr
 from .inputs import Input
@@ -38,9 +39,26 @@ class Checked(NamedTuple):
 class Inputs(NamedTuple):
     """One batch, as the core reads it."""
 
-    columns: list[Array]
+    #: Each is an array, or a list of its pieces.
+    columns: Sequence[Array | list[Floats]]
     matrices: list[Floats]
     layout: Layout
+
+
+#: The kernels look for a block's piece one by one.
+_MOST_PIECES = 32
+
+
+def _pieces(source: Input, batch: Batch) -> list[Floats] | None:
+    """A column of floats that a reader left in pieces, which spares copying them together."""
+    if not source.stored or type(batch) is not Batch or not hasattr(batch.data, "n_chunks"):
+        return None
+    series = batch.raw(source.stored[0], per_episode=True)
+    if isinstance(series, np.ndarray) or not 1 < series.n_chunks() <= _MOST_PIECES:
+        return None
+    if str(series.dtype) != "Float64" or series.has_nulls():
+        return None
+    return [piece.to_numpy() for piece in series.get_chunks()]
 
 
 @dataclass(eq=False)
@@ -73,7 +91,9 @@ class Program:
         return all(each.stored or each.is_lookup for each in (*self.columns, *matrices))
 
     def inputs(self, batch: Batch, layout: Layout) -> Inputs:
-        return Inputs([load(batch) for load in self.columns], [load(batch) for load in self.matrices], layout)
+        is_in_order = layout.order is None and layout.segments is None
+        columns = [(is_in_order and _pieces(source, batch)) or source(batch) for source in self.columns]
+        return Inputs(columns, [load(batch) for load in self.matrices], layout)
 
     def summarize(self, batch: Batch, layout: Layout) -> _core.Moments:
         """The batch's sums. The same pass checks its rows."""
@@ -82,6 +102,9 @@ class Program:
             if not checked.allows(*moments.range(checked.extremes)):
                 self._refuse(checked, batch, layout._replace(segments=None))
         return moments
+
+    def sketch(self, wanted: Flags, batch: Batch, layout: Layout) -> _core.Sketch:
+        return self.core.sketch(self.inputs(batch, layout), wanted)
 
     def values(self, node: int, level: int, batch: Batch, layout: Layout, exponent: float = 0.0) -> Floats:
         """A node's values, unchecked, in the layout's order and in units of `2**exponent`."""

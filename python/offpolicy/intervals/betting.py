@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from .. import _core
 from .._types import Flags, Floats, Range
 from ..engine.expr import Expr
-from ..engine.layout import Layout
+from ..engine.program import Program
 from ..engine.side_work import SideWork
 from ..inference.arithmetic import Ends, Tested
 from ..inference.draft import Draft, Reweighted
@@ -23,7 +23,6 @@ from ..inference.ranges import declared_range
 from ..inference.request import Request
 from ..inference.sample import OpenLog, Sample
 from ..reader import Reader
-from ..sources import Batch
 from ..storage import stored
 from .base import IntervalMethod
 
@@ -188,26 +187,24 @@ class _Stakes(NamedTuple):
             stake = stake + weighted_gap(bet.tested.baseline, not bet.is_from_above)
         return s.mean(stake)
 
-    def sketching(self, reader: Reader, wanted: Flags | bool) -> SideWork[_core.Sketch] | None:
-        """For the bets that are `wanted`, by (segment, bet), if any is possible."""
-        bets = bets_of(self.request)
-        chosen = np.tile([self.is_possible(bet) for bet in bets], (reader.segment_count, 1)) & wanted
-        if not chosen.any():
-            return None
+    def possible(self, segments: int) -> Flags:
+        """By (segment, bet)."""
+        return np.tile([self.is_possible(bet) for bet in bets_of(self.request)], (segments, 1))
+
+    def program(self, reader: Reader) -> Program:
+        """With a term for each bet."""
         plan = reader.plan()
-        for bet in bets:
+        for bet in bets_of(self.request):
             plan.term(self.stake(bet), is_shared=False)
-        program = plan.program()
-
-        def sketch(batch: Batch, layout: Layout) -> _core.Sketch:
-            return program.core.sketch(program.inputs(batch, layout), chosen)
-
-        return SideWork(program.fields, sketch, operator.add)
+        return plan.program()
 
 
 def sketch_in_first_pass(draft: Draft) -> dict[str, Any]:
     """Where the ranges are declared, or the rewards look like zeros and ones by their type."""
-    log = draft.reader.log
+    reader = draft.reader
+    log = reader.log
+    if reader.has_engine:
+        return {}
     ranges = []
     for (s, _), weighting in zip(draft.reweighted, draft.weightings, strict=True):
         expected = weighting.declared_range
@@ -216,8 +213,13 @@ def sketch_in_first_pass(draft: Draft) -> dict[str, Any]:
         if expected is None:
             return {}
         ranges.append(expected)
-    sketching = _Stakes(draft.request(), draft.reweighted, ranges).sketching(draft.reader, True)
-    return {} if sketching is None else {"sketched": (ranges, draft.reader.add_to_next_pass(sketching))}
+    stakes = _Stakes(draft.request(), draft.reweighted, ranges)
+    chosen = stakes.possible(reader.segment_count)
+    if not chosen.any():
+        return {}
+    program = stakes.program(reader)
+    sketching = SideWork(program.fields, partial(program.sketch, chosen), operator.add)
+    return {"sketched": (ranges, reader.add_to_next_pass(sketching))}
 
 
 def read_sketch(sample: Sample, log: OpenLog, wanted: Flags | bool = True) -> _core.Sketch:
@@ -226,5 +228,6 @@ def read_sketch(sample: Sample, log: OpenLog, wanted: Flags | bool = True) -> _c
     expected, sketching = sample.kept.get("sketched", (None, None))
     if expected == ranges:
         return sketching.result  # type: ignore[no-any-return]
-    sketching = _Stakes(sample.request, log.reweighted, ranges).sketching(log.reader, wanted)
-    return _core.Sketch() if sketching is None else log.reader.total(sketching.fields, sketching.work)
+    stakes = _Stakes(sample.request, log.reweighted, ranges)
+    chosen = stakes.possible(log.reader.segment_count) & wanted
+    return log.reader.sketch(stakes.program(log.reader), chosen) if chosen.any() else _core.Sketch()

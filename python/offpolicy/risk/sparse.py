@@ -30,8 +30,7 @@ class Sparse(NamedTuple):
         if kept > min(MOST_KEPT, _GREATEST_SHARE * len(is_zero) + 16):
             return None
         others = np.flatnonzero(~is_zero)
-        masses = episodes.masses[is_zero]
-        zeros = _core.Histogram.of_sorted(np.zeros(len(masses)), masses, _NO_EDGES, cap)
+        zeros = _core.Histogram.of_zeros(episodes.returns, episodes.masses, cap)
         return cls(zeros, [Episodes(episodes.returns[others], episodes.masses[others])], kept)
 
     @staticmethod

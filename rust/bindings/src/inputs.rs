@@ -12,6 +12,7 @@ enum AnyColumn<'py> {
     I64(PyReadonlyArray1<'py, i64>),
     I32(PyReadonlyArray1<'py, i32>),
     I8(PyReadonlyArray1<'py, i8>),
+    Pieces(Vec<PyReadonlyArray1<'py, f64>>),
 }
 
 impl<'py> FromPyObject<'_, 'py> for AnyColumn<'py> {
@@ -24,6 +25,8 @@ impl<'py> FromPyObject<'_, 'py> for AnyColumn<'py> {
             .or_else(|_| array.extract().map(Self::I64))
             .or_else(|_| array.extract().map(Self::I32))
             .or_else(|_| array.extract().map(Self::I8))
+            .map_err(PyErr::from)
+            .or_else(|_| array.extract().map(Self::Pieces))
     }
 }
 
@@ -35,6 +38,9 @@ impl AnyColumn<'_> {
             Self::I64(array) => Column::I64(array.as_slice()?),
             Self::I32(array) => Column::I32(array.as_slice()?),
             Self::I8(array) => Column::I8(array.as_slice()?),
+            Self::Pieces(arrays) => {
+                Column::Pieces(arrays.iter().map(|array| array.as_slice()).collect::<Result<_, _>>()?)
+            }
         })
     }
 }

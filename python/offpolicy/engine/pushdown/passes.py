@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from ... import _core
-from ..._types import Floats
+from ..._types import Flags, Floats
 from ...errors import BadRows
 from ...sources import Batch, Field, Source
 from ...sources.sql.relation import EngineError, Relation
@@ -23,6 +23,7 @@ from ..units import blank
 from .lists import TopList, greatest, list_tables, read_heaviest, read_list, segments_of, top_lists
 from .query import Declined, Query, centre_name
 from .rows import Rows, are_stored, is_translatable, renamed
+from .sketch import read_sketch
 from .sums import LEAST_VARIANCE_SHARE, Answers, Sums
 
 #: The first rows suggest the centres, and rule most of the others out of the lists.
@@ -45,6 +46,7 @@ class Pushdown:
         self._source = source
         self._cluster = cluster
         self._distinct: dict[tuple[str, ...], Batch | None] = {}
+        self._has_answered = False
 
     def _batch(self, relation: Relation, names: Mapping[str, str]) -> Batch:
         fetched = relation.fetch()
@@ -94,10 +96,25 @@ class Pushdown:
         except (Declined, BadRows, EngineError) as error:
             self._refuse_bad_rows(program)
             if isinstance(error, EngineError):
-                warnings.warn(f"The rows are read out, since a query failed: {error}", stacklevel=2)
+                _warn_of(error)
             return None
+        self._has_answered = True
         self._source.require_rows(int(moments.rows.sum()))
         return moments
+
+    def sketch(self, program: Program, segments: Input | None, wanted: Flags) -> _core.Sketch | None:
+        """For rows that `summarize` has accepted. Clusters that it declined may be split by spelling."""
+        if not (self._has_answered and is_translatable(program, self._source, self._cluster)):
+            return None
+        try:
+            return read_sketch(
+                Query(Rows(program, self._source, self._keys, self._cluster, segments, {})), wanted
+            )
+        except Declined:
+            return None
+        except EngineError as error:
+            _warn_of(error)
+            return None
 
     def _moments(
         self, program: Program, query: Callable[[Mapping[int, Floats]], Query], count: int
@@ -152,6 +169,10 @@ class Pushdown:
         if bad.rows:
             bad.is_chunk = bad.rows == MOST_BAD_ROWS
             program.summarize(bad, Layout(bad.rows))
+
+
+def _warn_of(error: EngineError) -> None:
+    warnings.warn(f"The rows are read out, since a query failed: {error}", stacklevel=3)
 
 
 def _glimpse(query: Query, segments: int) -> _Glimpse:

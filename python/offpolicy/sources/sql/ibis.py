@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -27,6 +28,10 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "minimum": ibis.least,
     "maximum": ibis.greatest,
     "log1p": _log1p,
+    # PostgreSQL has logarithms to a base only for its slow decimals.
+    "log2": lambda value: value.ln() * (1 / math.log(2)),
+    "power": lambda base, exponent: base**exponent,
+    "floor": lambda value: value.floor().cast("float64"),
     "single": lambda value: value.cast("float32"),
     "is_null": lambda value: value.isnull(),
     "is_not_plain": lambda text: text.re_search(NOT_PLAIN_TEXT),

@@ -14,6 +14,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "divide": functions.try_divide,
     "minimum": functions.least,
     "maximum": functions.greatest,
+    "floor": lambda value: functions.floor(value).cast("double"),
     "single": lambda value: value.cast("float"),
     "is_null": functions.isnull,
     "is_not_plain": lambda text: text.rlike(NOT_PLAIN_TEXT),

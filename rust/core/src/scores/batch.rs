@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::cast_slice;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Column<'a> {
     F64(&'a [f64]),
     F32(&'a [f32]),
@@ -13,13 +13,35 @@ pub enum Column<'a> {
     I8(&'a [i8]),
     /// Every n-th value, as in a column of a row-major table.
     Strided(&'a [f64], usize),
+    /// One after another, as a file's row groups were read. They are quick to read only in order.
+    Pieces(Vec<&'a [f64]>),
+}
+
+/// The values from `row` to the end of its piece.
+pub(super) fn piece_from<'a>(pieces: &[&'a [f64]], mut row: usize) -> &'a [f64] {
+    for piece in pieces {
+        if row < piece.len() {
+            return &piece[row..];
+        }
+        row -= piece.len();
+    }
+    &[]
 }
 
 impl<'a> Column<'a> {
-    /// The memory that these rows fill, if they fill some.
-    pub(super) fn bytes(self, rows: Range<usize>) -> &'a [u8] {
+    /// These rows, if they can be used where they lie.
+    pub(super) fn in_place(&self, rows: Range<usize>) -> Option<&'a [f64]> {
         match self {
-            Self::F64(values) => cast_slice(&values[rows]),
+            Self::F64(values) => Some(&values[rows]),
+            Self::Pieces(pieces) => piece_from(pieces, rows.start).get(..rows.len()),
+            _ => None,
+        }
+    }
+
+    /// The memory that these rows fill, if they fill some.
+    pub(super) fn bytes(&self, rows: Range<usize>) -> &'a [u8] {
+        match self {
+            Self::F64(_) | Self::Pieces(_) => cast_slice(self.in_place(rows).unwrap_or_default()),
             Self::F32(values) => cast_slice(&values[rows]),
             Self::I64(values) => cast_slice(&values[rows]),
             Self::I32(values) => cast_slice(&values[rows]),

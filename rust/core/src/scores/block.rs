@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::batch::piece_from;
 use super::operations::{Operand, binary, unary};
 use super::prefetch::Prefetch;
 use super::{Batch, Column, Op, Plan, Term, episodes, lines};
@@ -117,12 +118,16 @@ impl<'a> Block<'a> {
         !self.registers[node].wide.is_empty()
     }
 
+    fn is_ones(&self, node: usize) -> bool {
+        matches!(self.plan.ops[node], Op::Ones { .. })
+    }
+
     pub fn term(&self, index: usize) -> Units<'_> {
         let (term, derived) = (self.plan.terms[index], &self.derived[index]);
         let values = if derived.values.is_empty() { self.values(term.value) } else { &derived.values };
         let weights = match term.weight {
             _ if !derived.weights.is_empty() => Some(&derived.weights[..]),
-            node => node.map(|node| self.values(node)),
+            node => node.filter(|&node| !self.is_ones(node)).map(|node| self.values(node)),
         };
         let plain = weights.is_none();
         Units {
@@ -215,10 +220,13 @@ impl<'a> Block<'a> {
         let (rows, episodes, starts) = (self.rows(), self.episodes(), &self.episode_starts[..]);
         let matrix = |index: usize| self.batch.matrices[index];
         match op {
-            Op::Column(index) => match (self.batch.columns[index], &self.span) {
-                (Column::F64(column), Some(span)) => out.borrowed = Some(&column[span.clone()]),
-                (column, _) => gather(column, self.span.clone(), &self.listed, out.sized(rows)),
-            },
+            Op::Column(index) => {
+                let column = &self.batch.columns[index];
+                out.borrowed = self.span.clone().and_then(|span| column.in_place(span));
+                if out.borrowed.is_none() {
+                    gather(column, self.span.clone(), &self.listed, out.sized(rows));
+                }
+            }
             Op::Constant(value) => out.sized(1)[0] = value,
             Op::SegmentConstant(table) => out.sized(1)[0] = matrix(table).line(self.segment)[0],
             Op::Pick { matrix: of, index } => self.each_run(out.sized(rows), |first, rows, out| {
@@ -315,7 +323,7 @@ impl<'a> Block<'a> {
 
 vectorised! {
 /// Reads the rows of `span`, or else the `listed` ones.
-pub(super) fn gather(column: Column, span: Option<Range<usize>>, listed: &[usize], out: &mut [f64]) {
+pub(super) fn gather(column: &Column, span: Option<Range<usize>>, listed: &[usize], out: &mut [f64]) {
     macro_rules! read {
         ($values:ident, $convert:expr) => {
             match span {
@@ -324,7 +332,10 @@ pub(super) fn gather(column: Column, span: Option<Range<usize>>, listed: &[usize
             }
         };
     }
-    match column {
+    match *column {
+        Column::Pieces(ref pieces) => for (place, out) in out.iter_mut().enumerate() {
+            *out = piece_from(pieces, span.as_ref().map_or_else(|| listed[place], |span| span.start + place))[0];
+        },
         Column::F64(values) => read!(values, f64::from),
         Column::F32(values) => read!(values, f64::from),
         Column::I64(values) => read!(values, |x| x as f64),

@@ -39,7 +39,7 @@ impl Stage {
     ) {
         let spare = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut copies: Vec<_> = batch.columns.iter().map(|_| spare().pop().unwrap_or_default()).collect();
-        for (&column, copy) in batch.columns.iter().zip(&mut copies) {
+        for (column, copy) in batch.columns.iter().zip(&mut copies) {
             copy.resize(codes.len(), 0.0);
             scatter(column, rows.clone(), codes, &mut offsets.to_vec(), copy);
         }
@@ -53,7 +53,7 @@ impl Stage {
     }
 }
 
-fn scatter(column: Column, rows: Range<usize>, codes: &[u32], next: &mut [usize], out: &mut [f64]) {
+fn scatter(column: &Column, rows: Range<usize>, codes: &[u32], next: &mut [usize], out: &mut [f64]) {
     let mut piece = [0.0; PIECE];
     for (first, codes) in rows.step_by(PIECE).zip(codes.chunks(PIECE)) {
         gather(column, Some(first..first + codes.len()), &[], &mut piece[..codes.len()]);

@@ -1,6 +1,6 @@
 //! Adding one block of units to the moments.
 
-use super::cubes::{Cubes, cross_cubes, own_cubes};
+use super::cubes::{Cubes, cross_cubes, own_cubes, square_times, times_square};
 use super::levers::LeverSums;
 use super::moments::{Counts, Extremes, Moments, Segment, Shape};
 use super::outliers::{self, RANKS};
@@ -58,8 +58,11 @@ impl BlockSums {
         self.pairs.clear();
         self.pairs.extend(shape.pairs.iter().map(|&[j, k]| cross_products(factor(j), factor(k))));
         self.triples.clear();
-        self.triples.extend(shape.triples.iter().map(|&[j, k, l]| {
-            if j == l { own_cubes(factor(j)) } else { cross_cubes(factor(j), factor(k), factor(l)) }
+        self.triples.extend(shape.triples.iter().map(|&[j, k, l]| match (j == k, k == l) {
+            (true, true) => own_cubes(factor(j)),
+            (true, false) => square_times(factor(j), factor(l)),
+            (false, true) => times_square(factor(j), factor(l)),
+            (false, false) => cross_cubes(factor(j), factor(k), factor(l)),
         }));
     }
 

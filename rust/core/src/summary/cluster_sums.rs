@@ -10,8 +10,7 @@ use crate::resample::mix;
 use crate::scores::{self, Batch, Plan};
 use crate::workers::Workers;
 
-const SHARD_BITS: u32 = 5;
-pub const SHARDS: usize = 1 << SHARD_BITS;
+pub const SHARDS: usize = 16;
 /// Rows that one thread sorts by shard at a time.
 const CHUNK_ROWS: usize = 1 << 14;
 /// How many rows before its use memory is asked for.
@@ -147,7 +146,19 @@ impl Shard {
     }
 
     fn add_all(&mut self, records: &[u64]) {
-        let width = self.width;
+        // With a constant width, the loop over a record's sums unrolls.
+        match self.width {
+            4 => self.add_all_of(4, records),
+            5 => self.add_all_of(5, records),
+            6 => self.add_all_of(6, records),
+            7 => self.add_all_of(7, records),
+            8 => self.add_all_of(8, records),
+            width => self.add_all_of(width, records),
+        }
+    }
+
+    #[inline(always)]
+    fn add_all_of(&mut self, width: usize, records: &[u64]) {
         while 3 * (self.filled + records.len() / width) > 2 * self.slots {
             self.grow();
         }
@@ -170,7 +181,7 @@ impl Shard {
 
     #[inline(always)]
     fn add(&mut self, record: &[u64]) {
-        let (width, end) = (self.width, self.records.len());
+        let (width, end) = (record.len(), self.records.len());
         let mut place = self.home(record[KEY]);
         loop {
             let slot = &mut self.records[place..place + width];

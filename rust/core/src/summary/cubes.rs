@@ -60,10 +60,27 @@ fn constants((units, weighted): Factor) -> (Lanes, Lanes) {
     (Lanes::splat(weighted.mean), Lanes::splat(weighted.scale(units.exponent)))
 }
 
+/// Every unit has the same share, so the sums of `e` times shares alone are 0.
+#[inline(always)]
+fn plain_cubes((units, weighted): Factor) -> Cubes {
+    let mean = Lanes::splat(weighted.mean);
+    let step = |[squares, cubes]: [Lanes; 2], [x]: [Lanes; 1]| {
+        let square = (x - mean) * (x - mean);
+        [squares + square, cubes + square * (x - mean)]
+    };
+    let sums = lanes::fold([units.values], [weighted.mean], [Lanes::ZERO; 2], step);
+    let share = weighted.scale(0.0);
+    let [eed, eee] = sums.map(|sum| sum.sum() * share.powi(3));
+    Cubes { eee, eed, ede: eed, edd: 0.0, dee: eed, ded: 0.0, dde: 0.0, ddd: share * share }
+}
+
 vectorised! {
 /// Of a term with itself twice over, where the order of the factors does not matter.
 pub(super) fn own_cubes(term: Factor) -> Cubes {
     let (mean, scale) = constants(term);
+    if term.0.plain {
+        return plain_cubes(term);
+    }
     let sums = lanes::fold([term.0.values, term.0.weights], [0.0; 2], [Lanes::ZERO; 4], #[inline(always)] |[eee, eed, edd, ddd], [x, w]| {
         let d = w * scale;
         let e = d * (x - mean);
@@ -88,5 +105,29 @@ pub(super) fn cross_cubes(j: Factor, k: Factor, l: Factor) -> Cubes {
         std::array::from_fn(|field| sums[field] + products[field])
     });
     bytemuck::cast(sums.map(Lanes::sum))
+}
+}
+
+/// Of one term, and another twice over.
+pub(super) fn times_square(once: Factor, twice: Factor) -> Cubes {
+    let Cubes { eee, eed, ede, edd, dde, ddd, .. } = square_times(twice, once);
+    Cubes { eee, eed: ede, ede, edd: dde, dee: eed, ded: edd, dde: edd, ddd }
+}
+
+vectorised! {
+/// Of one term twice over, and another.
+pub(super) fn square_times(twice: Factor, once: Factor) -> Cubes {
+    let [(mean, scale), (other_mean, other_scale)] = [twice, once].map(constants);
+    let columns = [twice.0.values, twice.0.weights, once.0.values, once.0.weights];
+    let sums = lanes::fold(columns, [0.0; 4], [Lanes::ZERO; 6], #[inline(always)] |sums, [x, w, other_x, other_w]| {
+        let (d, gap, other_gap) = (w * scale, x - mean, other_x - other_mean);
+        let ddd = d * d * (other_w * other_scale);
+        let edd = ddd * gap;
+        let eed = edd * gap;
+        let products = [eed * other_gap, eed, edd * other_gap, edd, ddd * other_gap, ddd];
+        std::array::from_fn(|field| sums[field] + products[field])
+    });
+    let [eee, eed, ede, edd, dde, ddd] = sums.map(Lanes::sum);
+    Cubes { eee, eed, ede, edd, dee: ede, ded: edd, dde, ddd }
 }
 }
