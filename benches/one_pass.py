@@ -136,18 +136,20 @@ def on_spark(files: list[str]) -> Iterator[Race]:
         yield Race("`compare` on Spark", lambda: op.compare(log_of(frame), ["p_new"]), bare)
 
 
-def by_hand(table: str) -> list[str]:
+def by_hand(table: str, has_top_lists: bool) -> list[str]:
     """What the default `evaluate` rests on: ranges, moments up to the third, and two top lists."""
     powers = ["w", "w*w", "w*w*w", "y", "y*y", "y*y*y", "w*y", "w*w*y", "w*y*y"]
     ranges = [f"{end}({name})" for name in ("revenue", "p", "p_new") for end in ("min", "max")]
     counts = ["count(*)", "count(revenue + p + p_new)"]
     aggregates = ", ".join([*counts, *ranges, *(f"sum({power})" for power in powers)])
     rows = f"SELECT revenue, p, p_new, p_new / p AS w, p_new / p * revenue AS y FROM {table}"
+    sums = f"SELECT {aggregates} FROM ({rows}) AS scored"
+    if has_top_lists:
+        return [f"SELECT {aggregates}, max(w, 100), max(revenue, 5), min(revenue, 5) FROM ({rows})"]
     return [
-        f"SELECT {aggregates} FROM ({rows}) AS scored",
+        sums,
         f"SELECT p_new / p AS w FROM {table} ORDER BY w DESC LIMIT 100",
         f"SELECT revenue FROM {table} ORDER BY revenue DESC LIMIT 5",
-        f"SELECT revenue FROM {table} ORDER BY revenue LIMIT 5",
     ]
 
 
@@ -155,10 +157,11 @@ def in_database(name: str, backend: Any) -> Iterator[Race]:
     def run(*queries: str) -> list[Any]:
         return [backend.raw_sql(query).fetchall() for query in queries]
 
-    queries = by_hand("sales")
+    queries = by_hand("sales", has_top_lists=name == "DuckDB")
+    sums, *_ = by_hand("sales", has_top_lists=False)
     rivals = {
         "Hand-written: the sums and top lists": lambda: run(*queries),
-        "Hand-written: the sums alone": lambda: run(queries[0]),
+        "Hand-written: the sums alone": lambda: run(sums),
         "The bare mean": lambda: run(f"SELECT {BARE_MEAN} FROM sales"),
     }
     yield Race(f"`evaluate` in {name}", lambda: op.evaluate(log_of(backend.table("sales")), "p_new"), rivals)
@@ -193,20 +196,22 @@ GROUPS = {
 }
 
 
-def seconds_of(call: Call) -> float:
-    start = time.perf_counter()
+def seconds_of(call: Call) -> tuple[float, float]:
+    """By the clock, and of this process's CPU."""
+    start, cpu = time.perf_counter(), time.process_time()
     call()
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - cpu
 
 
-def timed(race: Race, rounds: int) -> list[dict[str, Any]]:
+def timed(race: Race, rounds: int, runs_here: bool) -> list[dict[str, Any]]:
+    """Where all the work `runs_here`, CPU time compares the sides even on a busy machine."""
     calls = [race.ours, *race.rivals.values()]
-    ours, *theirs = np.min([[seconds_of(call) for call in calls] for _ in range(rounds)], axis=0)
+    (ours, our_cpu), *theirs = np.min([[seconds_of(call) for call in calls] for _ in range(rounds)], axis=0)
     load = f"{os.getloadavg()[0]:.1f}"
     return [
         {"Work": race.work, "Ours": readable(ours), "Beside": name, "Theirs": readable(seconds)}
-        | {"Ours ÷ theirs": ours / seconds, "Load": load}
-        for name, seconds in zip(race.rivals, theirs, strict=True)
+        | {"Ours ÷ theirs": ours / seconds, "In CPU time": our_cpu / cpu if runs_here else "", "Load": load}
+        for name, (seconds, cpu) in zip(race.rivals, theirs, strict=True)
     ]
 
 
@@ -227,7 +232,7 @@ def main() -> None:
     for group in options.only:
         for race in GROUPS[group](files):
             if options.heap_of is None:
-                lines = timed(race, options.rounds)
+                lines = timed(race, options.rounds, runs_here=group not in ("spark", "postgres"))
                 if options.memory and group in ("files", "users"):
                     command = [sys.executable, *sys.argv, "--only", group, "--heap-of", race.work]
                     lines[0]["Our MB"] = subprocess.check_output(command, text=True).strip()

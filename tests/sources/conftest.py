@@ -6,7 +6,7 @@ import pytest
 from parts import in_parts
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     sql = pytest.importorskip("pyspark.sql", reason="The spark extra is not installed.")
     if not shutil.which("java") and "JAVA_HOME" not in os.environ:

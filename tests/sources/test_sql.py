@@ -115,6 +115,9 @@ CALLS = {
     "tied clusters": lambda data: op.compare(
         log_of(data, reward="click", propensity=0.25, cluster="number"), {"table": TABLE}
     ),
+    "decide": lambda data: (
+        op.decide(log_of(data, reward=["sale", "click"]), ["t"], goal="sale", guardrails={"click": 0.1}).lifts
+    ),
     "ratio": lambda data: op.compare(
         log_of(data, reward={"m": op.Ratio("sale", "click")}), ["t"], relative=True
     ),
@@ -158,7 +161,6 @@ def test_equal_rewards_have_no_variance(put, no_rows_leave):
         ("p", 0.0),
         ("t", 1.5),
         ("user", None),
-        ("country", None),
     ],
 )
 def test_bad_rows_get_the_same_error(put_in_database, column, value):
@@ -188,8 +190,9 @@ def test_what_a_table_lacks_or_a_cap_forbids_is_refused(table):
 
 
 def test_names_and_labels_stay_text(put, no_rows_leave):
+    """A missing label is a segment too."""
     name = 'it\'s "r"; -- `x`.y'
-    labels = pl.col("country").replace({"DE": "d'); --", "FR": '\\ "é"'})
+    labels = pl.col("country").replace({"US": None, "DE": "d'); --", "FR": '\\ "é"'})
     data = DATA.select("a", "p", "t", labels, pl.col("r").alias(name))
     there, here = (op.evaluate(log_of(rows, reward=name), "t", by="country") for rows in (put(data), data))
     assert_same(there, here)
@@ -209,6 +212,7 @@ def test_actions_that_the_log_lacks_are_found(put_in_database):
 
 
 STREAMED = {
+    "expression": lambda data: op.evaluate(log_of(data), "t", by=pl.col("x") > 0),
     "episodes": lambda data: op.evaluate(log_of(data, episode="episode", step="step"), "t"),
     "skipped": lambda data: op.evaluate(log_of(data, reward_range=(0, 0.9), bad_rows="skip"), "t"),
     "summary": lambda data: op.summarize(log_of(data, reward_range=(0, 1)), "t").evaluate(interval="anytime"),

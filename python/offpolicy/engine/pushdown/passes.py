@@ -85,6 +85,8 @@ class Pushdown:
         """`segments` gives each row's, and there are `count`."""
         if not is_translatable(program, self._source, self._cluster) or not program.columns:
             return None
+        if segments and self.distinct(segments.fields) is None:
+            return None
 
         def query(centres: Mapping[int, Floats]) -> Query:
             by_segment = {centre_name(term): centre for term, centre in centres.items()}

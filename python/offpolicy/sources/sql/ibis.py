@@ -75,7 +75,11 @@ class IbisRelation(Relation):
 
     def join(self, lookup: pl.DataFrame, keys: Sequence[str]) -> Self:
         small = ibis.memtable(lookup.to_arrow())
-        matches = [self[key] == small[key].cast(self[key].type()) for key in keys]
+        matches = []
+        for key in keys:
+            known = small[key].cast(self[key].type())
+            # PostgreSQL hashes only a plain equality.
+            matches.append(self[key].identical_to(known) if lookup[key].has_nulls() else self[key] == known)
         found = [small[name] for name in lookup.columns if name not in keys]
         return type(self)(self.table.left_join(small, matches).select(*self.table.columns, *found))
 

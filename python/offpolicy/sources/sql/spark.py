@@ -55,8 +55,10 @@ class SparkRelation(Relation):
         return type(self)(self.table.groupBy(*_named(keys)).agg(*_named(columns)))
 
     def join(self, lookup: pl.DataFrame, keys: Sequence[str]) -> Self:
-        small = self.table.sparkSession.createDataFrame(lookup.to_arrow())
-        return type(self)(self.table.join(functions.broadcast(small), list(keys), "left"))
+        known = {key: f"known_{key}" for key in keys}
+        small = self.table.sparkSession.createDataFrame(lookup.rename(known).to_arrow())
+        matches = [self[key].eqNullSafe(self[name]) for key, name in known.items()]
+        return type(self)(self.table.join(functions.broadcast(small), matches, "left").drop(*known.values()))
 
     def top(self, name: str, count: int, within: Sequence[str], with_ties: bool = False) -> Self:
         falling = self[name].desc()

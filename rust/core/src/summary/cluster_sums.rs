@@ -19,8 +19,7 @@ const AHEAD: usize = 24;
 // A record is a run of words: these two, and then the bits of each sum.
 /// The cluster's id, mixed. Within a segment, no two ids mix alike.
 const KEY: usize = 0;
-/// The segment plus 1, or 0 in a free slot.
-const TAG: usize = 1;
+const SEGMENT: usize = 1;
 const SUMS: usize = 2;
 
 pub struct ClusterSums {
@@ -44,22 +43,29 @@ struct Chunk {
     offsets: Vec<usize>,
 }
 
-/// Open addressing, with the sums beside the key so that a row costs one visit to memory.
+/// A record for each cluster, and a table with open addressing that finds it.
 struct Shard {
     records: Vec<u64>,
     width: usize,
-    slots: usize,
-    filled: usize,
+    slots: Vec<Slot>,
+    guesses: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// Half of the key, or 0 while the slot is free.
+    mark: u32,
+    record: u32,
 }
 
 impl ClusterSums {
     pub fn new(nodes: Vec<usize>) -> Self {
-        let shards = (0..SHARDS).map(|_| Shard::new(SUMS + nodes.len(), 64)).collect();
+        let shards = (0..SHARDS).map(|_| Shard::new(SUMS + nodes.len())).collect();
         Self { nodes, shards, chunks: Vec::new() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.shards.iter().map(|shard| size_of_val(&shard.records[..])).sum()
+        self.shards.iter().map(|shard| size_of_val(&shard.records[..]) + size_of_val(&shard.slots[..])).sum()
     }
 
     /// Adds a batch of plain rows. A cluster that spans segments is one in each.
@@ -101,12 +107,11 @@ impl ClusterSums {
     /// Empties one shard.
     pub fn take(&mut self, shard: usize) -> Clusters {
         let width = SUMS + self.nodes.len();
-        let shard = std::mem::replace(&mut self.shards[shard], Shard::new(width, 64));
-        let count = shard.filled;
+        let shard = std::mem::replace(&mut self.shards[shard], Shard::new(width));
+        let count = shard.len();
         let mut clusters = Clusters { segments: vec![0; count], sums: vec![0.0; count * self.nodes.len()] };
-        for (unit, record) in shard.records.chunks_exact(width).filter(|record| record[TAG] != 0).enumerate()
-        {
-            clusters.segments[unit] = record[TAG] as u32 - 1;
+        for (unit, record) in shard.records.chunks_exact(width).enumerate() {
+            clusters.segments[unit] = record[SEGMENT] as u32;
             for (node, &bits) in record[SUMS..].iter().enumerate() {
                 clusters.sums[node * count + unit] = f64::from_bits(bits);
             }
@@ -116,10 +121,10 @@ impl ClusterSums {
 }
 
 impl Chunk {
-    /// Writes each row's key and tag, and returns where its record starts.
+    /// Writes each row's key and segment, and returns where its record starts.
     fn lay_out(&mut self, ids: &[i64], segments: Option<&[u32]>, width: usize) -> Vec<u32> {
-        let tag = |row: usize| 1 + segments.map_or(0, |segments| u64::from(segments[row]));
-        let keys: Vec<_> = ids.iter().enumerate().map(|(row, &id)| mix(id as u64, tag(row))).collect();
+        let segment = |row: usize| segments.map_or(0, |segments| u64::from(segments[row]));
+        let keys: Vec<_> = ids.iter().enumerate().map(|(row, &id)| mix(id as u64, segment(row))).collect();
         self.offsets = group::offsets(keys.iter().map(|&key| key as usize % SHARDS), SHARDS);
         self.records.resize(ids.len() * width, 0);
         let mut next = self.offsets.clone();
@@ -127,7 +132,7 @@ impl Chunk {
             let place = next[key as usize % SHARDS] * width;
             next[key as usize % SHARDS] += 1;
             self.records[place + KEY] = key;
-            self.records[place + TAG] = tag(row);
+            self.records[place + SEGMENT] = segment(row);
             place as u32
         };
         keys.iter().enumerate().map(place).collect()
@@ -135,78 +140,107 @@ impl Chunk {
 }
 
 impl Shard {
-    fn new(width: usize, slots: usize) -> Self {
-        Self { records: vec![0; width * slots], width, slots, filled: 0 }
+    fn new(width: usize) -> Self {
+        Self { records: Vec::new(), width, slots: vec![Slot::default(); 64], guesses: Vec::new() }
     }
 
-    /// Rises with the key, so that growing reads and writes in order.
+    fn len(&self) -> usize {
+        self.records.len() / self.width
+    }
+
+    /// Rises with the mark, so that growing reads and writes in order.
     #[inline(always)]
-    fn home(&self, key: u64) -> usize {
-        ((u128::from(key) * self.slots as u128) >> 64) as usize * self.width
+    fn home(&self, mark: u32) -> usize {
+        (mark as usize * self.slots.len()) >> 32
     }
 
-    fn add_all(&mut self, records: &[u64]) {
+    /// The first slot for this mark that is free, or that has the mark and a record that `fits`.
+    #[inline(always)]
+    fn probe(&self, mark: u32, fits: impl Fn(usize) -> bool) -> usize {
+        let mut place = self.home(mark);
+        loop {
+            let slot = self.slots[place];
+            if (slot.mark == mark && fits(slot.record as usize)) || slot.mark == 0 {
+                return place;
+            }
+            place = (place + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    fn add_all(&mut self, rows: &[u64]) {
         // With a constant width, the loop over a record's sums unrolls.
         match self.width {
-            4 => self.add_all_of(4, records),
-            5 => self.add_all_of(5, records),
-            6 => self.add_all_of(6, records),
-            7 => self.add_all_of(7, records),
-            8 => self.add_all_of(8, records),
-            width => self.add_all_of(width, records),
+            4 => self.add_all_of(4, rows),
+            5 => self.add_all_of(5, rows),
+            6 => self.add_all_of(6, rows),
+            7 => self.add_all_of(7, rows),
+            8 => self.add_all_of(8, rows),
+            width => self.add_all_of(width, rows),
         }
     }
 
+    /// Guesses each row's record from its mark alone, so that both rounds can ask for their memory ahead.
     #[inline(always)]
-    fn add_all_of(&mut self, width: usize, records: &[u64]) {
-        while 3 * (self.filled + records.len() / width) > 2 * self.slots {
-            self.grow();
+    fn add_all_of(&mut self, width: usize, rows: &[u64]) {
+        let mut guesses = std::mem::take(&mut self.guesses);
+        guesses.clear();
+        guesses.extend(rows.chunks_exact(width).map(|row| mark_of(row[KEY])));
+        for place in 0..guesses.len() {
+            guesses.get(place + AHEAD).inspect(|&&mark| fetch(&self.slots[self.home(mark)]));
+            guesses[place] = self.slots[self.probe(guesses[place], |_| true)].record;
         }
-        let mut later = records.chunks_exact(width);
-        later.by_ref().take(AHEAD).for_each(|record| self.ask_for(record[KEY]));
-        for record in records.chunks_exact(width) {
-            later.next().inspect(|record| self.ask_for(record[KEY]));
-            self.add(record);
-        }
-    }
-
-    /// The key's own slot and the next one, where it most often is.
-    #[inline(always)]
-    fn ask_for(&self, key: u64) {
-        let home = self.home(key);
-        for word in [home, home + 8, home + 2 * self.width - 1] {
-            self.records.get(word).inspect(|&word| fetch(word));
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, record: &[u64]) {
-        let (width, end) = (record.len(), self.records.len());
-        let mut place = self.home(record[KEY]);
-        loop {
-            let slot = &mut self.records[place..place + width];
-            if slot[KEY] == record[KEY] && slot[TAG] == record[TAG] {
-                for (sum, &value) in slot[SUMS..].iter_mut().zip(&record[SUMS..]) {
-                    *sum = (f64::from_bits(*sum) + f64::from_bits(value)).to_bits();
+        for (place, row) in rows.chunks_exact(width).enumerate() {
+            if let Some(&later) = guesses.get(place + AHEAD) {
+                for word in [0, width - 1] {
+                    self.records.get(later as usize * width + word).inspect(|&word| fetch(word));
                 }
-                return;
             }
-            if slot[TAG] == 0 {
-                slot.copy_from_slice(record);
-                self.filled += 1;
-                return;
+            let start = guesses[place] as usize * width;
+            match self.records.get_mut(start..start + width) {
+                Some(record) if is_same(record, row) => add_sums(record, row),
+                _ => self.enter(row),
             }
-            place = if place + width == end { 0 } else { place + width };
+        }
+        self.guesses = guesses;
+    }
+
+    fn enter(&mut self, row: &[u64]) {
+        let (mark, width) = (mark_of(row[KEY]), self.width);
+        let place = self.probe(mark, |record| is_same(&self.records[record * width..], row));
+        let slot = self.slots[place];
+        if slot.mark != 0 {
+            return add_sums(&mut self.records[slot.record as usize * width..][..width], row);
+        }
+        self.slots[place] = Slot { mark, record: self.len() as u32 };
+        self.records.extend_from_slice(row);
+        if 2 * self.len() > self.slots.len() {
+            self.grow();
         }
     }
 
     #[cold]
     fn grow(&mut self) {
-        let larger = Self::new(self.width, self.slots * if self.slots < 1 << 16 { 8 } else { 3 } / 2);
-        let old = std::mem::replace(self, larger);
-        old.records
-            .chunks_exact(old.width)
-            .filter(|record| record[TAG] != 0)
-            .for_each(|record| self.add(record));
+        let larger = vec![Slot::default(); 2 * self.slots.len()];
+        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.mark != 0) {
+            let place = self.probe(slot.mark, |_| false);
+            self.slots[place] = slot;
+        }
+    }
+}
+
+#[inline(always)]
+fn mark_of(key: u64) -> u32 {
+    ((key >> 32) as u32).max(1)
+}
+
+#[inline(always)]
+fn is_same(record: &[u64], row: &[u64]) -> bool {
+    record[KEY] == row[KEY] && record[SEGMENT] == row[SEGMENT]
+}
+
+#[inline(always)]
+fn add_sums(record: &mut [u64], row: &[u64]) {
+    for (sum, &value) in record[SUMS..].iter_mut().zip(&row[SUMS..]) {
+        *sum = (f64::from_bits(*sum) + f64::from_bits(value)).to_bits();
     }
 }
