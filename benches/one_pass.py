@@ -136,7 +136,7 @@ def on_spark(files: list[str]) -> Iterator[Race]:
         yield Race("`compare` on Spark", lambda: op.compare(log_of(frame), ["p_new"]), bare)
 
 
-def by_hand(table: str, has_top_lists: bool) -> list[str]:
+def by_hand(table: str) -> list[str]:
     """What the default `evaluate` rests on: ranges, moments up to the third, and two top lists."""
     powers = ["w", "w*w", "w*w*w", "y", "y*y", "y*y*y", "w*y", "w*w*y", "w*y*y"]
     ranges = [f"{end}({name})" for name in ("revenue", "p", "p_new") for end in ("min", "max")]
@@ -144,8 +144,6 @@ def by_hand(table: str, has_top_lists: bool) -> list[str]:
     aggregates = ", ".join([*counts, *ranges, *(f"sum({power})" for power in powers)])
     rows = f"SELECT revenue, p, p_new, p_new / p AS w, p_new / p * revenue AS y FROM {table}"
     sums = f"SELECT {aggregates} FROM ({rows}) AS scored"
-    if has_top_lists:
-        return [f"SELECT {aggregates}, max(w, 100), max(revenue, 5), min(revenue, 5) FROM ({rows})"]
     return [
         sums,
         f"SELECT p_new / p AS w FROM {table} ORDER BY w DESC LIMIT 100",
@@ -157,11 +155,10 @@ def in_database(name: str, backend: Any) -> Iterator[Race]:
     def run(*queries: str) -> list[Any]:
         return [backend.raw_sql(query).fetchall() for query in queries]
 
-    queries = by_hand("sales", has_top_lists=name == "DuckDB")
-    sums, *_ = by_hand("sales", has_top_lists=False)
+    queries = by_hand("sales")
     rivals = {
         "Hand-written: the sums and top lists": lambda: run(*queries),
-        "Hand-written: the sums alone": lambda: run(sums),
+        "Hand-written: the sums alone": lambda: run(queries[0]),
         "The bare mean": lambda: run(f"SELECT {BARE_MEAN} FROM sales"),
     }
     yield Race(f"`evaluate` in {name}", lambda: op.evaluate(log_of(backend.table("sales")), "p_new"), rivals)

@@ -129,6 +129,8 @@ CALLS = {
 
 @pytest.mark.parametrize("call", CALLS)
 def test_only_sums_come_back_and_agree_with_memory(table, call, no_rows_leave):
+    if "pyspark" in type(table).__module__ and call in ("few users", "summary", "ratio", "decide", "given"):
+        pytest.skip("Spark takes seconds for each query, and the other calls use the same operations.")
     assert_same(CALLS[call](table), CALLS[call](DATA))
 
 

@@ -37,10 +37,6 @@ class TopList(NamedTuple):
     def end(self) -> Wanted:
         return of_rows("min" if self.is_negated else "max", plain(self.node))
 
-    @property
-    def whole(self) -> Wanted:
-        return of_rows("top", self.product, length=self.length)
-
 
 def top_lists(shape: Shape) -> list[TopList]:
     tails = [TopList(node, shape.tail_length) for node in shape.tails]
@@ -70,8 +66,6 @@ def greatest(values: Floats, segments: Indices, count: int, length: int) -> Floa
 
 def read_list(query: Query, wanted: TopList, answers: Answers, floors: Floats) -> Floats:
     """(segments, ranks). By segment, enough rows to fill a list are known to reach the `floors`."""
-    if wanted.whole in answers:
-        return answers[wanted.whole]
     ends = -answers[wanted.end] if wanted.is_negated else answers[wanted.end]
     is_settled = (floors == ends) | (wanted.length == 1)
     lists = np.repeat(ends[:, None], wanted.length, axis=1)

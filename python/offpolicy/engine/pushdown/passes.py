@@ -125,8 +125,7 @@ class Pushdown:
         has_clusters = bool(self._cluster)
         uncentred = query({})
         centres, floors = _glimpse(uncentred, count)
-        has_top_lists = uncentred.rows.relation.has_top_lists and not has_clusters
-        ends = [each.whole if has_top_lists and each.length > 1 else each.end for each in floors]
+        ends = [each.end for each in floors]
         for _ in range(_MOST_CENTRINGS):
             sums = Sums(program, has_clusters, centres)
             wanted = list(dict.fromkeys([*sums.wanted(), *ends]))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from ..._types import Array
@@ -40,11 +40,10 @@ class Wanted(NamedTuple):
     kind: str
     products: tuple[Product, ...]
     by_cluster: bool = False
-    length: int = 0
 
 
-def of_rows(kind: str, *products: Product, length: int = 0) -> Wanted:
-    return Wanted(kind, (tuple(sorted(atom for product in products for atom in product)),), length=length)
+def of_rows(kind: str, *products: Product) -> Wanted:
+    return Wanted(kind, (tuple(sorted(atom for product in products for atom in product)),))
 
 
 def centre_name(term: int) -> str:
@@ -58,11 +57,14 @@ class Query:
 
     def value(self, product: Product) -> Value:
         if product not in self._values:
-            is_single = len(product) == 1
-            self._values[product] = (
-                self._atom(product[0]) if is_single else self.value(product[:-1]) * self.value(product[-1:])
-            )
+            self._values[product] = self._atom(product[0]) if len(product) == 1 else self._multiplied(product)
         return self._values[product]
+
+    def _multiplied(self, product: Product) -> Value:
+        """From the longest product that is known already, which an engine then computes only once."""
+        atoms = Counter(product)
+        known = max((part for part in self._values if Counter(part) < atoms), key=len, default=product[:1])
+        return self.value(known) * self.value(tuple((atoms - Counter(known)).elements()))
 
     def _atom(self, atom: Atom) -> Value:
         if atom.kind == "probe":
@@ -82,13 +84,13 @@ class Query:
                 return relation.call("maximum", -value, relation.number(0))
         return value
 
-    def _over_rows(self, kind: str, product: Product, length: int = 0) -> Aggregate:
+    def _over_rows(self, kind: str, product: Product) -> Aggregate:
         if kind == "rows":
             return Aggregate("rows", None)
         if not product:
             # Where the probe is null the answer is declined anyway.
             return Aggregate("count", self.value(PROBE))
-        return Aggregate(kind, self.value(product), length)
+        return Aggregate(kind, self.value(product))
 
     def clusters(
         self, aggregates: Sequence[tuple[str, Product]]
@@ -110,17 +112,14 @@ class Query:
             relation, aggregates = self._over_clusters(names)
         else:
             relation = rows.relation
-            aggregates = {
-                name: self._over_rows(each.kind, each.products[0], each.length)
-                for each, name in names.items()
-            }
+            aggregates = {name: self._over_rows(each.kind, each.products[0]) for each, name in names.items()}
         table = relation.aggregate({key: relation[key] for key in rows.segment_keys}, aggregates).fetch()
         if table.height != segments or any(column.has_nulls() for column in table):
             raise Declined
         if rows.unit_keys and table["odd"].sum():
             raise Declined
         table = table.sort(SEGMENT) if rows.segment_keys else table
-        return {each: _numbers(table[name], each.length) for each, name in names.items()}
+        return {each: table[name].cast(pl.Float64).to_numpy() for each, name in names.items()}
 
     def _over_clusters(self, names: dict[Wanted, str]) -> tuple[Relation, dict[str, Aggregate]]:
         def inner(each: Wanted) -> list[tuple[str, Product]]:
@@ -141,13 +140,3 @@ class Query:
             "count", clusters.when(reduce(operator.or_, oddities), clusters.number(1))
         )
         return clusters, aggregates
-
-
-def _numbers(column: pl.Series, length: int) -> Array:
-    """Lists are filled up to `length` with −∞."""
-    if not length:
-        return column.cast(pl.Float64).to_numpy()
-    lists = np.full((len(column), length), -np.inf)
-    for line, values in zip(lists, column.to_list(), strict=True):
-        line[: len(values)] = values
-    return lists

@@ -98,20 +98,6 @@ class IbisRelation(Relation):
         return self.table.to_pyarrow()
 
 
-@ibis.udf.agg.builtin(name="max")  # type: ignore[untyped-decorator]
-def _greatest(value: float, length: int) -> list[float]:  # type: ignore[empty-body]
-    ...
-
-
-class DuckDBRelation(IbisRelation):
-    has_top_lists = True
-
-    def _reduced(self, aggregate: Aggregate) -> Value:
-        if aggregate.kind == "top":
-            return _greatest(self._in_each_row(aggregate.value), aggregate.length)
-        return super()._reduced(aggregate)
-
-
 class IbisSource(DatabaseSource):
     computes = True
 
@@ -120,8 +106,6 @@ class IbisSource(DatabaseSource):
             raise InputError(f"data must be a whole Ibis table, not {type(table).__name__}.")
         super().__init__(list(table.columns))
         self.table = table
-        with reading():
-            self._is_duckdb = ibis.get_backend(table).name == "duckdb"
 
     def glimpse(self, field: Field) -> Values:
         (name,) = self.select([field])
@@ -129,7 +113,7 @@ class IbisSource(DatabaseSource):
 
     def relation(self, columns: Mapping[str, str]) -> Relation:
         chosen = self.table.select(*(self.table[stored].name(name) for name, stored in columns.items()))
-        return DuckDBRelation(chosen) if self._is_duckdb else IbisRelation(chosen)
+        return IbisRelation(chosen)
 
     def _count_rows(self) -> int:
         with reading():

@@ -21,17 +21,13 @@ class EngineError(Exception):
 
 
 class Aggregate(NamedTuple):
-    #: `sum`, `min`, `max`, `count`; `rows`, which takes no value; or `top`, if the relation `has_top_lists`.
+    #: `sum`, `min`, `max`, `count`; or `rows`, which takes no value.
     kind: str
     value: Value
-    #: How many of the greatest values `top` keeps.
-    length: int = 0
 
 
 class Relation(ABC):
     """A query that has not run yet. Its columns have our own names, so no user's text becomes SQL."""
-
-    has_top_lists = False
 
     def __init__(self, table: Any) -> None:
         self.table = table
