@@ -198,8 +198,7 @@ class Reader:
         return moments, self.log.source.assemble(sample.result or [])
 
     def _summarize_in_engine(self, program: Program) -> _core.Moments | None:
-        """Where side work needs the rows anyway, one pass does it all."""
-        if self._engine is None or self._side_work:
+        if self._engine is None or not self.has_engine:
             return None
         return self._engine.summarize(program, self._segment_codes, self.segment_count)
 
@@ -227,8 +226,8 @@ class Reader:
 
     @property
     def has_engine(self) -> bool:
-        """Whether sums are likely to be computed where the log lies, with no pass over its rows."""
-        return self._engine is not None
+        """Whether the next sums may be computed where the log lies. Side work needs the rows anyway."""
+        return self._engine is not None and not self._side_work
 
     def sketch(self, program: Program, wanted: Flags) -> _core.Sketch:
         """Of the program's terms, where they are `wanted`, by (segment, term)."""

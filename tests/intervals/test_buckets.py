@@ -18,7 +18,7 @@ def few_buckets(monkeypatch):
 
 
 def sales(rng):
-    """In order of reward, so that buckets which followed the rows' order would differ too much or too little."""
+    """In order of reward, which buckets must not follow."""
     weight = rng.lognormal(-1.125, 1.5, ROWS)
     reward = np.sort(rng.exponential(size=ROWS) * (rng.random(ROWS) < 0.1))
     return pl.DataFrame(

@@ -21,7 +21,7 @@ from .marks import marks_of
 from .values import adopt, adopt_column, is_text
 
 if TYPE_CHECKING:
-    from .sql.relation import Relation
+    from .relation import Relation
 
 T = TypeVar("T")
 Work = Callable[[Batch], T | None]

@@ -77,13 +77,13 @@ def summarize(
     setup = setup_of(log, policy, named(estimators), name)
     reader = draft.reader
     bootstrap = Bootstrap(Options(resamples))
-    kept = Default().prepare(draft) | sketch_in_first_pass(draft)
+    kept = Default().prepare(draft)
     if resamples:
         kept |= bootstrap.prepare(draft)
     keeps_histogram = _keeps_histogram(draft, policy, edges)
     cuts = _known_edges(draft, edges) if keeps_histogram else None
     binning = None if cuts is None else reader.add_to_next_pass(_binning(draft, cuts))
-    sample = read_sample(draft, kept)
+    sample = read_sample(draft, kept | sketch_in_first_pass(draft))
     assert sample.log is not None
     sums = digest_of_sums(sample.moments, sample.segments)
     this_part = Part.of(sums, log, sample.log.program.fields, part)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..._types import Array, Floats, Indices
-from ...sources.sql.relation import Aggregate
+from ...sources.relation import Aggregate
 from ..shape import HeavyList, Shape
 from ..units import TermSums, Units, blank
 from .query import Atom, Declined, Product, Query, Wanted, of_rows

@@ -15,7 +15,7 @@ from ... import _core
 from ..._types import Flags, Floats
 from ...errors import BadRows
 from ...sources import Batch, Field, Source
-from ...sources.sql.relation import EngineError, Relation
+from ...sources.relation import EngineError, Relation
 from ..inputs import Input
 from ..layout import Layout
 from ..program import Program
@@ -49,7 +49,7 @@ class Pushdown:
         self._has_answered = False
 
     def _batch(self, relation: Relation, names: Mapping[str, str]) -> Batch:
-        fetched = relation.fetch()
+        fetched = relation.fetch(are_numbers=False)
         frame = pl.DataFrame({column: fetched[name] for column, name in names.items()})
         return Batch(frame, (frame.height,), origin=self._source.origin(0))
 
@@ -185,7 +185,7 @@ def _glimpse(query: Query, segments: int) -> _Glimpse:
         return _Glimpse({}, {})
     columns = {f"node{node}": rows.node(node) for node in nodes}
     first = rows.relation.select(rows.columns(rows.segment_keys) | columns).head(FIRST_ROWS).fetch()
-    if first.is_empty():
+    if first.is_empty() or any(column.has_nulls() for column in first):
         raise Declined
 
     centres = {}

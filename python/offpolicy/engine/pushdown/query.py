@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 
 from ..._types import Array
-from ...sources.sql.relation import Aggregate, Relation, Value
+from ...sources.relation import Aggregate, Relation, Value
 from .rows import SEGMENT, Rows
 
 

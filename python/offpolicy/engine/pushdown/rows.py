@@ -12,7 +12,7 @@ import polars as pl
 from ..._types import Floats
 from ...sources import Batch, Field, Source
 from ...sources.field import ActionField, JointField, parts_of
-from ...sources.sql.relation import Relation, Value
+from ...sources.relation import Relation, Value
 from ..inputs import Input
 from ..program import Program
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import _core
 from ..._types import Array, Flags, Floats
-from ...sources.sql.relation import Aggregate, Relation, Value
+from ...sources.relation import Aggregate, Relation, Value
 from .lists import segments_of
 from .query import Declined, Query
 from .sums import Sums, plain

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import ibis
 import polars as pl
+import pyarrow as pa
 
 from ..._types import Values
 from ...errors import InputError
 from .. import frames
 from ..field import Field
-from .relation import NOT_PLAIN_TEXT, Aggregate, Relation, Value
+from ..relation import NOT_PLAIN_TEXT, Aggregate, Relation, Value
 from .source import DatabaseSource, reading
 
 
@@ -94,7 +95,10 @@ class IbisRelation(Relation):
     def sample(self, share: float) -> Self:
         return type(self)(self.table.sample(share))
 
-    def _arrow(self) -> Any:
+    def _arrow(self, are_numbers: bool) -> Any:
+        if are_numbers and ibis.get_backend(self.table).name == "postgres":
+            # Arrow would come through a cursor, for which PostgreSQL uses no parallel workers.
+            return pa.Table.from_pandas(self.table.execute(limit=None), preserve_index=False)
         return self.table.to_pyarrow()
 
 

@@ -11,8 +11,8 @@ import polars as pl
 
 from ...errors import InputError
 from ..dialect import Dialect
+from ..relation import first_line
 from ..stream import StreamSource
-from .relation import first_line
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any, Self
 import polars as pl
 from pyspark.sql import Window, functions
 
-from .relation import NOT_PLAIN_TEXT, Aggregate, Relation, Value
+from ..relation import NOT_PLAIN_TEXT, Aggregate, Relation, Value
 
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "divide": functions.try_divide,
@@ -71,5 +71,5 @@ class SparkRelation(Relation):
     def sample(self, share: float) -> Self:
         return type(self)(self.table.sample(fraction=share, seed=0))
 
-    def _arrow(self) -> Any:
+    def _arrow(self, are_numbers: bool) -> Any:
         return self.table.toArrow()

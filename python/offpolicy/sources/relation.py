@@ -72,7 +72,7 @@ class Relation(ABC):
     def sample(self, share: float) -> Self: ...
 
     @abstractmethod
-    def _arrow(self) -> Any: ...
+    def _arrow(self, are_numbers: bool) -> Any: ...
 
     def filter(self, condition: Value) -> Self:
         return type(self)(self.table.filter(condition))
@@ -83,11 +83,12 @@ class Relation(ABC):
     def head(self, rows: int) -> Self:
         return type(self)(self.table.limit(rows))
 
-    def fetch(self) -> pl.DataFrame:
+    def fetch(self, are_numbers: bool = True) -> pl.DataFrame:
+        """If its columns `are_numbers` that floats can hold, NaN may come back as null."""
         import polars as pl
 
         try:
-            return pl.DataFrame(self._arrow())
+            return pl.DataFrame(self._arrow(are_numbers))
         except Exception as error:  # Each database's driver has errors of its own.
             raise EngineError(first_line(error)) from error
 
