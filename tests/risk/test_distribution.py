@@ -60,7 +60,7 @@ def test_the_unnormalised_mean_is_ipw(rng):
 )
 def test_streamed_statistics_stay_exact(options, exact_rows, small_batches, monkeypatch):
     monkeypatch.setattr(streamed, "_EXACT_ROWS", exact_rows)
-    monkeypatch.setattr(streamed, "_SAMPLE", 20)
+    monkeypatch.setattr("offpolicy.risk.weighted._SAMPLE", 20)
     data = frame(6000)
     whole, stream = (op.distribution(log_of(own, **options), "t") for own in (data, data.lazy()))
     for own in [*STATISTICS, ProbabilityBelow(0.4), Spectral(np.sqrt)]:

@@ -18,6 +18,7 @@ DATA = frame(2000)
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="This system has no device that is always full.")
 @pytest.mark.parametrize("query", [DATA.lazy(), DATA.lazy().unique("x")])
 def test_a_full_disk_is_named(query, small_batches, monkeypatch):
+    monkeypatch.setattr("offpolicy.engine.cluster_table.MOST_BYTES", 0)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: open("/dev/full", "r+b", **options))  # noqa: SIM115
     with pytest.raises(op.InputError, match=r"No space left.* set TMPDIR"):
         op.evaluate(log_of(query, cluster="user"), "t")
@@ -27,10 +28,11 @@ STOPPED_WHILE_GROUPING = """
 import os, signal
 import offpolicy as op
 from offpolicy.cli import main
+from offpolicy.engine import cluster_table
 from offpolicy.sources import spool, stream
 
 FLAGS = "--reward r --propensity p --policy t".split()
-stream.WHOLE_ROWS = 0
+stream.WHOLE_ROWS = cluster_table.MOST_BYTES = 0
 spool.Shelf.get = lambda *_: os.kill(os.getpid(), signal.SIGTERM)
 """
 

@@ -28,7 +28,7 @@ from .sparse import Sparse
 
 MOST_IN_MEMORY = 2**28
 #: About this many returns set the edges of a streamed log's bins.
-SPREAD_RETURNS = 1 << 16
+_SAMPLE = 1 << 16
 
 
 def declared_support(support: Any) -> Floats | None:
@@ -90,12 +90,16 @@ class WeightedEpisodes(HoldsClosures):
         self.spread_returns = None if surveyed is None else np.concatenate(surveyed.spread_returns)
         self.sparse = None if surveyed is None or self.exponent else surveyed.sparse
 
+    def stride(self, rows: int) -> int:
+        """Between the episodes whose returns set the edges of the bins."""
+        return max(rows // self.reader.longest // _SAMPLE, 1)
+
     def _survey(self, draft: Draft) -> SideWork[_Survey] | None:
         """Has the first pass collect what later ones would."""
         source = self.reader.log.source
         if draft.request().is_pooled or not source.streams_here:
             return None
-        stride = max((source.expected_rows() or 0) // self.reader.longest // SPREAD_RETURNS, 1)
+        stride = self.stride(source.expected_rows() or 0)
         cap = draft.weightings[0].cap
         episodes_of = episode_reader(self.scores, 0.0, self.support)
 

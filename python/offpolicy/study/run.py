@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import time
 import warnings
@@ -159,9 +158,6 @@ def _run_job(
         _core.set_threads(1)
     if any(map(fits_models, [*spaces, resamples[0][0].propensity])):
         import sklearn.base  # noqa: F401  Its thread pools must be loaded before they can be limited.
-    if os.getpid() != parent and not gc.get_freeze_count():
-        # A forest makes many objects, and each full collection would walk all that was imported.
-        gc.freeze()
     # One thread each, in any process: the sums in a model's fit then have one order.
     with threadpool_limits(1):
         return [

@@ -25,7 +25,6 @@ impl<'py> FromPyObject<'_, 'py> for AnyColumn<'py> {
             .or_else(|_| array.extract().map(Self::I64))
             .or_else(|_| array.extract().map(Self::I32))
             .or_else(|_| array.extract().map(Self::I8))
-            .map_err(PyErr::from)
             .or_else(|_| array.extract().map(Self::Pieces))
     }
 }

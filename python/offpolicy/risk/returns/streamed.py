@@ -19,7 +19,7 @@ from ..cdf import StepCDF
 from ..episodes import BinnedEpisodes, Episodes
 from ..sparse import histogram_of
 from ..statistics import Builtin, Entropy, ProbabilityBelow, Statistic
-from ..weighted import SPREAD_RETURNS, WeightedEpisodes
+from ..weighted import WeightedEpisodes
 from .base import Bootstrapped, bin_edges, replicate_values
 from .binned import binned_value, filled_bins
 from .sorted import Sorted
@@ -34,7 +34,7 @@ def sampled_edges(weighted: WeightedEpisodes) -> Floats:
     if weighted.support is not None:
         return weighted.support
     if (returns := weighted.spread_returns) is None:
-        stride = max(weighted.diagnostics.rows // weighted.reader.longest // SPREAD_RETURNS, 1)
+        stride = weighted.stride(weighted.diagnostics.rows)
         returns = np.concatenate(
             weighted.reduce(lambda episodes, _: [episodes.returns[::stride].copy()], operator.add)
         )
