@@ -21,6 +21,7 @@ __all__ = [
     "BandEdges",
     "Bca",
     "Cdf",
+    "ClusterSums",
     "Course",
     "Estimates",
     "Evidence",
@@ -84,6 +85,8 @@ class Program:
         size: Size,
     ) -> Replicates:
         """`moments` are this batch's. There is a seed for each segment, and a resample for each id."""
+    def deal(self, inputs: Any, terms: Sequence[int], seed: int, buckets: Floats) -> None:
+        """Adds each unit's w and wx to a random one of the `buckets`: (segments, buckets, terms, 2)."""
     def sketch(self, inputs: Any, wanted: Flags) -> Sketch:
         """`wanted` is (segments, terms)."""
     def step_sums(self, inputs: Any, value: int, weight: int, steps: int) -> StepSums: ...
@@ -140,6 +143,20 @@ class Moments:
         """(segments, ranks), falling."""
     def tail_index(self, tails: Sequence[int]) -> Floats:
         """Hill's estimate; NaN where the tail is too short."""
+
+@final
+class ClusterSums:
+    """Each cluster's sum of each of these nodes."""
+
+    def __new__(cls, nodes: Sequence[int]) -> Self: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def shards(self) -> int: ...
+    def add(self, program: Program, inputs: Any, ids: NDArray[np.int64]) -> None:
+        """Plain rows, each with its cluster's id."""
+    def take(self, shard: int) -> tuple[Codes, Floats]:
+        """Empties a shard: its clusters' segments, and their sums node by node."""
 
 @final
 class Estimates:
@@ -234,6 +251,9 @@ class Histogram:
     def __new__(cls, bins: _Table, cells: _Table) -> Self: ...
     @staticmethod
     def of(values: Floats, weights: Floats, edges: Floats, cap: float | None = None) -> Histogram: ...
+    @staticmethod
+    def of_zeros(values: Floats, weights: Floats, cap: float | None) -> Histogram:
+        """One bin, of the rows whose value is 0."""
     @staticmethod
     def of_sorted(values: Floats, weights: Floats, edges: Floats, cap: float | None) -> Histogram: ...
     @property

@@ -256,7 +256,7 @@ class Log(HoldsClosures):
         return [reward.values for reward in self.rewards] + others
 
     def _check_now(self) -> None:
-        program = checker(self.checked_inputs).program()
+        program = checker(self.checked_inputs)
         numeric = program.fields
         optional = parts_of(filter(None, (self.action, self.position, self.logger, self.time)))
         fields = self.fields = [

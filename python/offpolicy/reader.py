@@ -46,7 +46,10 @@ class _Screen:
         while batch.rows:
             try:
                 for key in self.keys:
-                    batch.keys(key, per_episode=True)
+                    # A missing label is a segment of its own, and no fault.
+                    labelled = batch.take(np.flatnonzero(~batch.lacks(key, per_episode=True)))
+                    if labelled.rows:
+                        labelled.keys(key, per_episode=True)
                 self.program.summarize(batch, self.structure.layout(batch))
                 break
             except BadRows as error:
@@ -88,7 +91,7 @@ class Reader:
         if log.skips_bad_rows:
             probability = getattr(log.propensity, "probability", None)
             logger = [] if probability is None else [probability(log)]
-            program = checker([*log.checked_inputs, *logger, *inputs]).program()
+            program = checker([*log.checked_inputs, *logger, *inputs])
             self._screen = Input(
                 _Screen(program, log.structure, by_fields),
                 [*program.fields, *by_fields, *log.structure.fields],

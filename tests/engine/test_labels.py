@@ -127,3 +127,18 @@ def test_fractional_periods_and_arrays_in_a_list():
     tenths = np.arange(3000) % 8 / 10
     assert list(op.evaluate(log_of(DATA), "t", by=op.Period(tenths, 0.1))["IPW"]) == tenths[:8].tolist()
     assert len(op.evaluate(log_of(DATA), "t", by=["country", tenths > 0.3])["IPW"]) == 6
+
+
+def test_missing_labels_are_no_bad_rows():
+    result = op.evaluate(log_of(DATA, bad_rows="skip"), "t", by="region")
+    assert_allclose(numbers(result), numbers(op.evaluate(log_of(DATA), "t", by="region")))
+
+
+def test_summaries_keep_gaps_and_periods(tmp_path):
+    by = ["region", op.Period("time", "2d")]
+    sum(op.summarize(log_of(part), "t", by=by) for part in DATA.partition_by("source")).save(tmp_path / "all")
+    total, whole = op.load(tmp_path / "all"), op.evaluate(log_of(DATA), "t", by=by)
+    assert list(total.evaluate()["IPW"]) == list(whole["IPW"])
+    assert_allclose(numbers(total.evaluate()), numbers(whole), rtol=1e-9)
+    with pytest.raises(op.InputError, match="different set-ups"):
+        total + op.summarize(log_of(DATA), "t", by=["region", op.Period("time", "1d")])

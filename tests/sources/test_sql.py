@@ -256,3 +256,10 @@ def test_a_duckdb_relation_is_streamed(small_batches):
     log = log_of(engine.connect().from_arrow(data.to_arrow()), reward='the "r"', cluster="user")
     assert log.source.whole(log.fields) is None
     assert_same(op.evaluate(log, "t"), op.evaluate(log_of(DATA, cluster="user"), "t"))
+
+
+def test_decisions_blends_and_missing_labels(duckdb, no_rows_leave):
+    data = DATA.with_columns(region=pl.when(pl.col("country") != "FR").then("country"))
+    logs = [log_of(each, reward=["r", "sale"], cluster="user") for each in (duckdb(data), data)]
+    assert_same(*(op.evaluate(log, "t", op.Auto(), by="region") for log in logs), rtol=1e-7)
+    assert_same(*(op.decide(log, ["t", "even"], goal="r", guardrails={"sale": 0.1}).lifts for log in logs))

@@ -124,7 +124,7 @@ def count(
             tallies.append(tally(np.searchsorted(EDGES, by_row(propensity, batch)), shares, by_bin))
         return tallies
 
-    needed = [action, *chooser.choices.fields, *checker(inputs).program().fields, *structure.fields]
+    needed = [action, *chooser.choices.fields, *checker(inputs).fields, *structure.fields]
     by_action, *by_bin = reader.reduce(
         needed, of_batch, lambda ours, theirs: list(map(operator.add, ours, theirs))
     )

@@ -42,7 +42,7 @@ def counted_propensity(reader: Reader) -> Expr:
     """Each action's share of its state's rows. Every row counts, so that no logged action gets 0."""
     log = reader.log.replaced(source=None)
     states = states_of(reader)
-    checks = checker(log.checked_inputs).program()
+    checks = checker(log.checked_inputs)
 
     def count(batch: Batch, layout: Layout) -> Array:
         checks.summarize(batch, layout)

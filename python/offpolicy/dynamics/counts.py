@@ -162,7 +162,7 @@ def count_moves(
     seed = reader.seed
     level = levels or Levels()
     keys = Keys(states.count, len(states.actions), level.count)
-    checks = checker([reward, *log.checked_inputs]).program()
+    checks = checker([reward, *log.checked_inputs])
 
     def count(batch: Batch, layout: Layout) -> Counts:
         checks.summarize(batch, layout)

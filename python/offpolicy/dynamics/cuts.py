@@ -68,7 +68,7 @@ def open_episodes(log: Log, batch: Batch, layout: Layout) -> Flags:
 
 def _census(reader: Reader) -> _Census:
     log = reader.log.replaced(source=None)
-    checks = checker([] if log.endings.flags is None else [log.endings.flags]).program()
+    checks = checker([] if log.endings.flags is None else [log.endings.flags])
     horizon = log.structure.horizon or np.inf
     segments = reader.segment_count
 

@@ -64,7 +64,7 @@ def policy_sums(reader: Reader, probability: Expr, ratio: Expr | None = None) ->
     states = states_of(reader)
     require_pairs(states, reader.segment_count)
     shape = (reader.segment_count, states.count, len(states.actions))
-    checks = checker([*log.checked_inputs, probability, *([] if ratio is None else [ratio])]).program()
+    checks = checker([*log.checked_inputs, probability, *([] if ratio is None else [ratio])])
 
     def add_up(batch: Batch, layout: Layout) -> PolicySums:
         checks.summarize(batch, layout)

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from itertools import combinations, combinations_with_replacement
 from typing import Any
 
-from .. import _core
 from .._types import Floats
-from ..sources import Batch, Field
+from ..sources import Batch
 from .expr import Expr, arguments_first
 from .inputs import Input
 from .layout import Layout
@@ -139,13 +138,6 @@ class Plan:
             checks=list(self._checks.values()),
         )
 
-    @property
-    def fields(self) -> list[Field]:
-        return self.program().fields
-
-    def summarize(self, batch: Batch, layout: Layout) -> _core.Moments:
-        return self.program().summarize(batch, layout)
-
 
 def values(expr: Expr, batch: Batch, layout: Layout | None = None, exponent: float = 0.0) -> Floats:
     """An expression's values, unchecked, in the layout's order and in units of `2**exponent`."""
@@ -154,9 +146,9 @@ def values(expr: Expr, batch: Batch, layout: Layout | None = None, exponent: flo
     return plan.program().values(node, expr.level, batch, layout or Layout(batch.rows), exponent)
 
 
-def checker(exprs: Iterable[Expr]) -> Plan:
-    """A plan that only checks the rows that these expressions read."""
+def checker(exprs: Iterable[Expr]) -> Program:
+    """A program that only checks the rows that these expressions read."""
     plan = Plan()
     for expr in exprs:
         plan.node(expr)
-    return plan
+    return plan.program()

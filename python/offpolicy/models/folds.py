@@ -66,20 +66,19 @@ class Training:
     def __init__(
         self, reader: Reader, inputs: Sequence[Expr], fields: Sequence[Field], folds: int, max_rows: int
     ) -> None:
-        log, plan = reader.log, checker(inputs)
+        log = reader.log
+        checks = checker([*inputs, *([] if log.sample_weight is None else [log.sample_weight])])
         self.seed, self.counts = reader.seed, None
         self.folds = Folds(whole_number("folds", folds, 1, 1000), reader.seed, log.structure.unit_keys)
         self._sample_weight = log.sample_weight
-        if log.sample_weight is not None:
-            plan.node(log.sample_weight)
-        fields = [*fields, *plan.fields, *log.structure.fields]
+        fields = [*fields, *checks.fields, *log.structure.fields]
         max_rows = whole_number("max_rows", max_rows, 1)
         if (whole := reader.whole(fields)) is not None and whole.rows:
             self._from_memory(reader, whole, max_rows)
         else:
             self._from_stream(reader, fields, max_rows)
         self.layout = log.structure.layout(self.batch)
-        plan.summarize(self.batch, self.layout)
+        checks.summarize(self.batch, self.layout)
 
     def _from_memory(self, reader: Reader, whole: Batch, max_rows: int) -> None:
         layout = reader.log.structure.layout(whole)

@@ -78,7 +78,8 @@ def _given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
                 )
             return predicted  # type: ignore[no-any-return]
 
-        lines = matrix(Input(matching, predictions.fields))
+        are_alike = len(predictions.stored) == len(policy.lines.stored)
+        lines = matrix(Input(matching, predictions.fields, predictions.stored if are_alike else ()))
         expected, places = Expr("dot", (policy.matrix, lines), STEP).after(policy.check), policy.places
     else:
         first = predictions.fields[0]

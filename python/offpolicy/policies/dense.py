@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats, Indices
-from ..engine.expr import STEP, Expr, Input, column, field_column, matrix
+from ..engine.expr import STEP, Expr, Input, field_column, lookup, matrix
 from ..errors import InputError
 from ..log import ALMOST_ONE, Log
 from ..sources import Batch, Field
@@ -49,7 +49,9 @@ def dense_input(log: Log, spec: Any, role: str) -> Input:
             raise InputError(f"{role} has {lines.shape[1]} columns, but actions lists {len(actions)}.")
         return lines
 
-    return Input(load, [*fields, *filter(None, [position])])
+    has_a_column_each = len(fields) > 1 and (actions is None or len(actions) == len(fields))
+    stored = [fields[place] for place in order or range(len(fields))] if has_a_column_each else []
+    return Input(load, [*fields, *filter(None, [position])], stored)
 
 
 def require_distributions(batch: Batch, shown: Floats) -> None:
@@ -73,7 +75,7 @@ def logged_places(log: Log, role: str) -> Expr:
     action, actions = log.needs("action", f"A {role} over all actions"), log.actions
     if actions is None:
         return field_column(action)
-    return column(lambda batch: actions.find(batch.keys(action)), [action])
+    return lookup(lambda batch: actions.find(batch.keys(action)), [action])
 
 
 def pick(lines: Expr, places: Expr) -> Expr:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Column, Values
-from ..engine.expr import STEP, Expr, Input, column, field_column, spread
+from ..engine.expr import STEP, Expr, Input, field_column, lookup, spread
 from ..errors import InputError, number_in, whole_number
 from ..log import Log
 from ..sources import Batch, Field
@@ -56,7 +56,7 @@ class Uniform(Policy):
                     )
             return np.ones(batch.rows, np.int8)
 
-        return column(load, [action]) * (1 / count)
+        return lookup(load, [action]) * (1 / count)
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
         count = self.n_actions
@@ -117,7 +117,7 @@ class Deterministic(Policy):
                 chosen = ids.find(chosen)
             return np.asarray(logged == chosen).view(np.int8)
 
-        return column(load, [action, *choice.fields])
+        return lookup(load, [action, *choice.fields])
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
         chosen = self._chosen(log, as_points=vocabulary is None)

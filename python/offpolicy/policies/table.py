@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Flags, Floats, Indices, Values
-from ..engine.expr import Expr, Input, column
+from ..engine.expr import Expr, Input, column, lookup
 from ..engine.layout import Layout
 from ..errors import InputError, one_of, suggestion
 from ..log import ALMOST_ONE, Log
@@ -197,7 +197,7 @@ class PolicyTable(Policy):
                 codes[places < 0] = -1
             return probabilities[entries.find(codes)]
 
-        return column(load, [action, *groups.fields])
+        return lookup(load, [action, *groups.fields])
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
         listed, _, keys = self._join(log)

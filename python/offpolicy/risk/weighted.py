@@ -70,7 +70,7 @@ class WeightedEpisodes(HoldsClosures):
         draft.add_value({}, draft.value(SNIPW(), None, draft.metrics[0], {}))
         draft.watch_assumptions()
         self.reader = draft.reader
-        self.fields = checker([self.scores.returns, self.scores.weight, *log.checked_inputs]).program().fields
+        self.fields = checker([self.scores.returns, self.scores.weight, *log.checked_inputs]).fields
         survey = None if self.is_in_memory else self._survey(draft)
         self.sample = sample = read_sample(draft)
         self.diagnostics = diagnostics_of(sample)

@@ -64,9 +64,7 @@ class Problem:
         self.log, self.policy, self.root = log, policy, root
         log.refresh()
         s = _scores(log, policy)
-        program = checker(
-            [*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)]
-        ).program()
+        program = checker([*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)])
 
         def measure(batch: Batch, layout: Layout) -> dict[int, int]:
             program.summarize(batch, layout)
@@ -199,7 +197,7 @@ def _model_quality(s: Scores, predicted: Predicted | None) -> dict[str, float]:
         return {}
     logged = predicted.logged
     if logged not in s.reader.fitted:
-        fields = checker([s.reward, logged]).program().fields
+        fields = checker([s.reward, logged]).fields
         rewards, predictions = s.reader.reduce(
             fields,
             lambda batch, layout: np.array([values(expr, batch, layout) for expr in (s.reward, logged)]),

@@ -28,6 +28,7 @@ from ..log import Log
 from ..risk.returns.streamed import read_histogram, sampled_edges
 from ..risk.sparse import histogram_of
 from ..risk.weighted import WeightedEpisodes, episode_reader
+from ..sources.field import DerivedField, Field
 from .contents import Contents
 from .summary import Summary
 from .version1 import digest_of_estimates, digest_of_sums
@@ -98,7 +99,7 @@ def summarize(
     weightings = sample.request.weightings
     setup |= {
         "metrics": {name: [reward.field.column for reward in parts] for name, parts in log.metrics.items()},
-        "segments": None if reader.segments is None else [field.column for field in reader.segments.fields],
+        "segments": None if reader.segments is None else list(map(_label_of, reader.segments.fields)),
         "units": [field.column for field in log.structure.unit_keys],
         "sample weights": log.sample_weight is not None,
         "discount": log.discount,
@@ -129,6 +130,10 @@ def summarize(
         unlogged=sample.unlogged,
     )
     return Summary(contents)
+
+
+def _label_of(field: Field) -> str | None:
+    return field.name if isinstance(field, DerivedField) else field.column
 
 
 def _keeps_histogram(draft: Draft, policy: Any, edges: Summary | str | None) -> bool:
@@ -162,5 +167,5 @@ def _binning(draft: Draft, edges: Floats) -> SideWork[_core.Histogram]:
     scores = draft.reweighted[0].scores
     cap = scores.target.cap
     episodes_of = episode_reader(scores, exponent=0.0)
-    fields = checker([scores.returns, scores.weight]).program().fields
+    fields = checker([scores.returns, scores.weight]).fields
     return SideWork(fields, lambda batch, _: histogram_of(episodes_of(batch), edges, cap), operator.add)

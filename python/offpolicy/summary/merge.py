@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Array, Indices
+from ..engine.segments import label_order
 from ..errors import InputError
 from ..estimators.fit import Doubt
 from ..identity.summaries import alike_labels, common_setup, require_distinct
@@ -31,7 +32,7 @@ def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
         second = second._replace(segments=theirs)
     first, second = on_common_sums(first, second)
     try:
-        labels = sorted({*(first.segments or []), *(second.segments or [])})
+        labels = sorted({*(first.segments or []), *(second.segments or [])}, key=label_order)
     except TypeError:
         raise InputError("These summaries' segments have labels of different types.") from None
     if labels:

@@ -40,6 +40,12 @@ impl Histogram {
         run(py, |workers| histogram::Histogram::build(workers, values, weights, &lengths, cap)).map(Self)
     }
 
+    #[staticmethod]
+    fn of_zeros(py: Python, values: In, weights: In, cap: Option<f64>) -> PyResult<Self> {
+        let (values, weights) = (values.as_slice()?, weights.as_slice()?);
+        run(py, |workers| histogram::Histogram::of_zeros(workers, values, weights, cap)).map(Self)
+    }
+
     #[getter]
     fn bins<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         table(py, &self.0.bins)

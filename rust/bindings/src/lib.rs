@@ -5,6 +5,7 @@ mod arrays;
 mod bootstrap;
 mod bounds;
 mod cdf;
+mod cluster_sums;
 mod group;
 mod histogram;
 #[cfg(target_os = "linux")]
@@ -32,6 +33,7 @@ mod _core {
         bootstrap::{Bca, Replicates, Size, normal_quantile},
         bounds::{BandEdges, Evidence, band_bounds, key_point_band, skewed_quantiles},
         cdf::Cdf,
+        cluster_sums::ClusterSums,
         group::{draw_counts, group_rows, repeat_indices},
         histogram::Histogram,
         ids::{factorize, factorize_text, recode},

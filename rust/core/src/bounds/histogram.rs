@@ -137,6 +137,25 @@ impl Histogram {
         }))
     }
 
+    /// One bin, of the rows whose value is 0.
+    pub fn of_zeros(workers: &Workers, values: &[f64], weights: &[f64], cap: Option<f64>) -> Result<Self> {
+        const CHUNK: usize = 1 << 13;
+        static ZEROS: [f64; CHUNK] = [0.0; CHUNK];
+        let chunks = values.chunks(CHUNK).zip(weights.chunks(CHUNK));
+        let parts = workers.map(5 * values.len(), chunks, |(values, weights)| {
+            let mut kept = weights.to_vec();
+            let mut count = 0;
+            // Without a branch, since zeros come at random.
+            for (&value, &weight) in values.iter().zip(weights) {
+                kept[count] = weight;
+                count += usize::from(value == 0.0);
+            }
+            Self::build(&Workers::serial(), &ZEROS[..count], &kept[..count], &[count], cap)
+        })?;
+        let empty = Self { bins: vec![Bin::of(&[], &[])], cells: Vec::new() };
+        Ok(parts.iter().fold(empty, |all, part| all.merged(part)))
+    }
+
     /// The sum of two histograms with the same edges.
     pub fn merged(&self, other: &Self) -> Self {
         let mut bins = self.bins.clone();
