@@ -71,7 +71,8 @@ def test_default_call(race):
         "IPW and SNIPW, default interval, 10⁷ rows",
         lambda: list(map(ends, op.evaluate(op.Log(reward=r, propensity=p), t).estimates)),
     )
-    race.rival("NumPy", plain)
+    # The calibrated interval is the normal one here, but for the hull of IPW's with SNIPW's.
+    race.rival("NumPy", plain, tolerance=1e-3)
 
 
 def scipy_bootstraps(data, statistic):

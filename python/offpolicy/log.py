@@ -48,6 +48,14 @@ class Reward:
     values: Expr
     step_range: Range | None
     return_range: Range | None
+    #: Whether it is the reward of one step alone, and 0 in the others.
+    is_one_step: bool = False
+
+    def require_every_step(self, user: str) -> None:
+        if self.is_one_step:
+            raise InputError(
+                f"{user} pools the steps, so it cannot go by step. Use SNIPW(per_decision=True)."
+            )
 
 
 class Propensity:

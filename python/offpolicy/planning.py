@@ -92,7 +92,9 @@ def plan(
                 * growth_beyond_normal(np.maximum(size - lasting, 0), error, margin, rate, power)
             )
 
-    loggers = _exploring_loggers(draft, n_actions)
+    # The rates' effects are worked out for weights of whole episodes, which a structure replaces.
+    has_structure = draft.makeups[0].parts[0].fit.assumes is not None
+    loggers = _Loggers([]) if has_structure else _exploring_loggers(draft, n_actions)
     episodes = sample.moments.total_weight([sample.request.weightings[0].mean_weight]).item()
     effects = _effects(draft, episodes, loggers.ratios, log.direction(metric)) if loggers.ratios else []
     caveats = [_ON_TOP] if loggers.is_on_top else []

@@ -121,14 +121,19 @@ class Reader:
 
     def _layouts(self) -> Input:
         if self._layout is None:
-            structure, counts = self.log.structure, self.counts
+            structure = self.log.structure
+            counts = self.counts
             codes = self._segment_codes
 
             def layout(batch: Batch) -> Layout:
-                found = (
+                laid_out = (
                     structure.layout(batch, codes(batch), codes.fields) if codes else structure.layout(batch)
                 )
-                return found if counts is None else found.choose(_core.repeat_indices(counts).view(np.intp))
+                return (
+                    laid_out
+                    if counts is None
+                    else laid_out.choose(_core.repeat_indices(counts).view(np.intp))
+                )
 
             self._layout = Input(layout, [*structure.fields, *(codes.fields if codes else ())])
         return self._layout

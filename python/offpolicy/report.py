@@ -45,8 +45,13 @@ class Section(NamedTuple):
     is_detail: bool = False
 
 
-def headline(result: Any) -> Headline:
-    """What a result comes to, in one sentence."""
+def verdict(result: Any) -> tuple[bool, str]:
+    """Whether the result can be relied on, and what it comes to in one sentence."""
+    top = _headline(result)
+    return top.is_reliable, top.sentence
+
+
+def _headline(result: Any) -> Headline:
     match result:
         case Study():
             best = [row["estimator"] for row in result.summary().rows if row["au_cdf_tied"]]
@@ -183,7 +188,7 @@ def write_report(
     """
     import jinja2
 
-    top = headline(result)
+    top = _headline(result)
     sections = _sections(result)
     for each in segments:
         sections += _metric_sections(each, "By period" if each.is_trend else "By segment", is_detail=True)

@@ -76,3 +76,17 @@ def test_uneven_cuts_need_the_next_context(rng):
     assert found.reliable and found.low < true_value(50) < found.high
     blind = estimate(log_of(columns, horizon=50, next_context=None), POLICY, op.FQE(op.Tabular()))
     assert "pass next_context=" in " ".join(blind.reasons)
+
+
+def test_a_model_does_not_shorten_a_declared_horizon_in_silence(rng):
+    action = rng.integers(2, size=500)
+    log = op.Log(
+        reward=action,
+        propensity=0.5,
+        action=action,
+        context=np.zeros(500),
+        episode=np.arange(500) // 5,
+        horizon=50,
+    )
+    estimate = op.evaluate(log, op.Uniform(2), op.FQE(op.Tabular()), rng=0)["FQE"]
+    assert "Every episode has 5 steps" in estimate.reasons[0]

@@ -85,3 +85,11 @@ def test_divergence_is_caught():
 def test_refusals(estimator, message, rng):
     with pytest.raises(op.InputError, match=message):
         op.evaluate(log_of(play(20, 5, rng)), POLICY, estimator)
+
+
+def test_an_action_with_features_that_was_never_logged(rng):
+    action = rng.integers(2, size=(300, 3))
+    items = {"a": [0, 1, 2], "size": [0.0, 1.0, -3.0]}
+    log = op.Log({"a": action}, reward=action * 1.0, action="a", action_features=items)
+    policy = op.PolicyTable({"a": [0, 1, 2], "probability": [0.25, 0.25, 0.5]})
+    assert not op.evaluate(log, policy, op.FQE(LinearRegression(), refits=5), rng=0).reliable

@@ -142,3 +142,12 @@ def test_summaries_keep_gaps_and_periods(tmp_path):
     assert_allclose(numbers(total.evaluate()), numbers(whole), rtol=1e-9)
     with pytest.raises(op.InputError, match="different set-ups"):
         total + op.summarize(log_of(DATA), "t", by=["region", op.Period("time", "1d")])
+
+
+@pytest.mark.parametrize(
+    "estimator", [op.FQE(op.Tabular()), op.DM(op.Tabular()), op.estimators.PositionBased([1] * 5)]
+)
+def test_estimators_that_pool_the_steps_do_not_go_by_step(estimator):
+    log = log_of(DATA, episode="episode", step="step", context="source")
+    with pytest.raises(op.InputError, match="pools the steps"):
+        op.evaluate(log, op.Uniform(4), estimator, by="step")

@@ -71,3 +71,9 @@ def test_few_effective_units_get_the_betting_interval():
     default, betting = (op.evaluate(log, "t", interval=kind)["SNIPW"] for kind in ("auto", "guaranteed"))
     assert (default.method, default.low, default.high) == ("guaranteed", betting.low, betting.high)
     assert not default.reliable
+
+
+@pytest.mark.parametrize("reward", [0.1, 3.0, 9.99])
+def test_rounding_is_no_spread(reward, rng):
+    log, policy = weighted(rng.uniform(0.5, 1.5, 1000), np.full(1000, reward))
+    assert op.evaluate(log, policy)["IPW"].high == math.inf

@@ -263,3 +263,24 @@ def test_decisions_blends_and_missing_labels(duckdb, no_rows_leave):
     logs = [log_of(each, reward=["r", "sale"], cluster="user") for each in (duckdb(data), data)]
     assert_same(*(op.evaluate(log, "t", op.Auto(), by="region") for log in logs), rtol=1e-7)
     assert_same(*(op.decide(log, ["t", "even"], goal="r", guardrails={"sale": 0.1}).lifts for log in logs))
+
+
+def test_a_collation_that_ignores_case_merges_nothing():
+    backend = ibis_or_skip().duckdb.connect()
+    data = DATA.select(
+        "r", "p", "t", name=pl.col("a").replace_strict({0: "a", 1: "A", 2: "b", 3: "B"}), user="number"
+    )
+    data = data.with_columns(user=pl.col("name") + pl.col("user").cast(str))
+    backend.create_table("plain", data.to_arrow())
+    backend.raw_sql(
+        "create table loose(r double, p double, t double, name varchar collate nocase, user varchar "
+        "collate nocase)"
+    )
+    backend.raw_sql("insert into loose select * from plain")
+    for declared, policy, by in (
+        ({}, op.Deterministic(always="A"), None),
+        ({}, "t", "name"),
+        ({"cluster": "user"}, "t", None),
+    ):
+        logs = [log_of(each, action="name", **declared) for each in (backend.table("loose"), data)]
+        assert_same(*(op.evaluate(log, policy, by=by) for log in logs))

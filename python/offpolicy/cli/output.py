@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..progress import progress_bar
-from ..report import headline, write_report
+from ..report import verdict, write_report
 from ..results import Audit, Decision, Evaluation, SamplePlan
 from ..study import Study
 from ..tables import Tabular, printable
@@ -132,7 +132,7 @@ def show(
             sep="\n",
             file=sys.stderr,
         )
-    sentence, _, is_reliable = headline(result.lifts if isinstance(result, Decision) else result)
+    is_reliable, sentence = verdict(result.lifts if isinstance(result, Decision) else result)
     if not is_reliable and not isinstance(result, Audit):
         print(
             f"warning: {sentence}",

@@ -45,7 +45,9 @@ class _Choices(NamedTuple):
         rows, actions, probabilities = chooser.choices.load(chooser.prepared(batch))
         size = len(rows) * features.width
         within_limit("Rows × actions × features", size, _MOST_FEATURES, "Lower Model's max_rows.")
-        is_new = np.zeros(len(rows)) if features.vocabulary is None else (actions < 0).astype(np.float64)
+        is_new = np.zeros(len(rows))
+        if features.vocabulary is not None:
+            is_new[(actions < 0) | (actions >= features.logged_count)] = 1
         table = features.with_actions(features.context(batch), actions, rows)
         return cls(first + rows, (table,), probabilities, is_new)
 

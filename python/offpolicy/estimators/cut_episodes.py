@@ -43,4 +43,13 @@ def doubts_of_model(reader: Reader) -> tuple[Doubt, ...]:
     """For a model of the environment."""
     cuts = cuts_of(reader)
     is_hidden = cuts.open_share > MOST_HIDDEN and not reader.log.endings.next_context
-    return _suspicion(cuts) + ((Doubt(_HIDDEN),) if is_hidden else ())
+    doubts = _suspicion(cuts) + ((Doubt(_HIDDEN),) if is_hidden else ())
+    declared = reader.log.structure.horizon
+    if declared is not None and cuts.horizon is not None and cuts.horizon < declared:
+        sentence = (
+            f"Every episode has {cuts.longest:,} steps, so the model stops there, though the horizon is "
+            f"{declared:,}. "
+            "Pass terminated= to Log, or a horizon of that length if they really end there."
+        )
+        doubts += (Doubt(sentence),)
+    return doubts

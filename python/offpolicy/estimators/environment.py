@@ -137,6 +137,7 @@ class FQE(Environmental):
     refits: int | None = None
 
     def fit_to(self, s: Scores) -> Fit:
+        s.metric.require_every_step("FQE")
         is_counted = isinstance(self.model, Tabular)
         usual = REFITS if is_counted else _LEARNED_REFITS
         refits = _refits(s, usual if self.refits is None else self.refits)
@@ -181,6 +182,7 @@ class Rollouts(Environmental):
     refits: int = _LEARNED_REFITS
 
     def fit_to(self, s: Scores) -> Fit:
+        s.metric.require_every_step("Rollouts")
         return self._learned(s, _refits(s, self.refits))
 
     def _runner(self, s: Scores, data: Transitions) -> Callable[[Indices], Valuation]:

@@ -31,7 +31,8 @@ def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ..
     weight_terms = []
     for horizon in horizons:
         weight = s.at(s.step_weight, horizon - 1, hold=True)
-        value_terms.append(plan.term(s.mean(s.discounted(s.reward * (halving >= 0.5**horizon)), weight)))
+        is_within_horizon = halving >= 0.5**horizon
+        value_terms.append(plan.term(s.mean(s.discounted(s.reward * is_within_horizon), weight)))
         weight_terms.append(plan.term(s.mean(weight)))
     reward_sizes = plan.extremes(abs(s.reward))
     moments = s.reader.summarize(plan.program())
@@ -46,8 +47,8 @@ def contradiction(s: Scores, valuations: Sequence[Valuation]) -> tuple[Doubt, ..
     sizes = np.array([abs(each.by_horizon).max() for each in valuations])
     with np.errstate(all="ignore"):
         # The model's error over some steps is taken to be in proportion to their share of the value.
-        own_error = margins[:, None] * np.nan_to_num(abs(modelled) / sizes[:, None])
-        allowed = _STANDARD_ERRORS * errors + _MISSED_UNITS * extreme / effective_units + own_error
+        model_error = margins[:, None] * np.nan_to_num(abs(modelled) / sizes[:, None])
+        allowed = _STANDARD_ERRORS * errors + _MISSED_UNITS * extreme / effective_units + model_error
     is_sharp = np.logical_and.accumulate(effective_units >= _FEWEST_EFFECTIVE, axis=1)
     applies = ((abs(modelled - weighted) > allowed) & is_sharp).any(1)
     return (Doubt(_CONTRADICTED, applies),) if applies.any() else ()

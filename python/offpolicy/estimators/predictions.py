@@ -58,6 +58,7 @@ def predicted_in(reader: Reader, formula: Expr) -> Predicted | None:
 def _columns(target: Target, reward: Reward, model: Any, folds: int) -> tuple[Expr, Expr]:
     policy = target.policy
     if isinstance(model, Tabular):
+        reward.require_every_step("Tabular")
         target.reader.measurements += 1
         return counted_predictions(target.reader, policy, reward.values, folds)
     if isinstance(model, Model):

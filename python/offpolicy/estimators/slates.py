@@ -134,6 +134,7 @@ class PositionBased(Fitting):
         return "rewards that do not follow the exposure"
 
     def fit_to(self, s: Scores) -> Fit:
+        s.metric.require_every_step("PositionBased")
         ratio = self._ratio(s)
         # Under the logger, the slots' ratios have a mean of 1 when each counts by its exposure.
         exposure = _by_slot(s, self.exposure)

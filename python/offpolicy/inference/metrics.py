@@ -78,7 +78,9 @@ def metrics_of(reader: Reader, step_field: Field | None, names: Sequence[str] | 
 def _share(reward: Reward, mask: Expr) -> Reward:
     """The reward in one step, and 0 in the others."""
     step_range = reward.step_range and (min(reward.step_range[0], 0), max(reward.step_range[1], 0))
-    return replace(reward, values=reward.values * mask, step_range=step_range, return_range=None)
+    return replace(
+        reward, values=reward.values * mask, step_range=step_range, return_range=None, is_one_step=True
+    )
 
 
 def _step_masks(reader: Reader, field: Field) -> dict[Any, Expr]:

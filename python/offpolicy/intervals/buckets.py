@@ -37,7 +37,7 @@ class Buckets(NamedTuple):
 
     def dealing(self, program: Program, seed: int) -> SideWork[Floats]:
         def deal(batch: Batch, layout: Layout) -> Floats:
-            sums = np.zeros((self.segments, self.count, len(self.terms), 2))
+            sums = np.zeros((self.segments, self.count, len(self.terms), len(TermSums._fields)))
             # No other pass needs these draws, so the order of the rows does not matter.
             batch_seed = int(np.random.default_rng([seed, batch.origin.part]).integers(2**63))
             program.core.deal(program.inputs(batch, layout), self.terms, batch_seed, sums)
@@ -47,7 +47,9 @@ class Buckets(NamedTuple):
 
     def as_units(self, sums: Floats, term_count: int) -> Units:
         """With each term in its place among the program's. The others have no weight."""
-        by_term = np.ascontiguousarray(sums.reshape(-1, len(self.terms), 2).transpose(1, 2, 0))
+        by_term = np.ascontiguousarray(
+            sums.reshape(-1, len(self.terms), len(TermSums._fields)).transpose(1, 2, 0)
+        )
         dealt = {term: TermSums(*columns) for term, columns in zip(self.terms, by_term, strict=True)}
         nothing = np.zeros(self.segments * self.count)
         terms = [dealt.get(term, TermSums(nothing, nothing)) for term in range(term_count)]

@@ -109,7 +109,7 @@ class Features:
         self._positions = None if log.position is None else _by_frequency(sample.keys(log.position))
         #: The actions that a model can tell apart: those of the sample, and then any others with features.
         self.vocabulary = None if log.is_continuous else _by_frequency(sample.keys(self._action))
-        self._logged_count = len(self.vocabulary or ())
+        self.logged_count = len(self.vocabulary or ())
         self._catalogue = log.action_features
         #: A row for each of the vocabulary's actions.
         self._action_features: tuple[Feature, ...] = ()
@@ -173,6 +173,6 @@ class Features:
             return Table(len(actions), context.context, (Numbers(name, points),))
         if self._catalogue is not None and actions.min(initial=0) < 0:
             raise InputError(f"Every action that the policy may take {_HAS_FEATURES}.")
-        ids = Categories(name, actions, self.vocabulary.ids, self._logged_count)
+        ids = Categories(name, actions, self.vocabulary.ids, self.logged_count)
         described = (feature.take(actions) for feature in self._action_features)
         return Table(len(actions), context.context, (ids, *described))

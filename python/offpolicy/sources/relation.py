@@ -50,8 +50,8 @@ class Relation(ABC):
     @abstractmethod
     def call(self, function: str, *arguments: Value) -> Value:
         """`divide`, `minimum`, `maximum`, `abs`, `exp`, `log1p`, `log2`, `power`, `floor`, `sqrt` or `cos`,
-        of floats; `single`, which rounds to single precision; `is_null`; or `is_not_plain`, for text that
-        matches `NOT_PLAIN_TEXT`.
+        of floats; `single`, which rounds to single precision; `is_null`; `is_not_plain`, for text that
+        matches `NOT_PLAIN_TEXT`; or `append`, which takes a text and a string to put after it.
         """
 
     @abstractmethod

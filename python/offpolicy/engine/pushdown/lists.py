@@ -45,7 +45,7 @@ def top_lists(shape: Shape) -> list[TopList]:
 
 
 def segments_of(table: pl.DataFrame) -> Indices:
-    """Each row's. One that had no label when the segments were found is declined."""
+    """Each row's. One that had no label when the segments were ranked is declined."""
     if SEGMENT not in table.columns:
         return np.zeros(table.height, np.intp)
     if table[SEGMENT].has_nulls():
@@ -77,8 +77,8 @@ def read_list(query: Query, wanted: TopList, answers: Answers, floors: Floats) -
     if np.isfinite(floor):
         values = values.filter(values["value"] > values.number(floor))
     table = values.top("value", wanted.length, rows.segment_keys).fetch()
-    found = greatest(table["value"].to_numpy(), segments_of(table), len(ends), wanted.length)
-    return np.where(is_settled[:, None], lists, np.maximum(found, floor))
+    ranked = greatest(table["value"].to_numpy(), segments_of(table), len(ends), wanted.length)
+    return np.where(is_settled[:, None], lists, np.maximum(ranked, floor))
 
 
 def list_tables(shape: Shape, lists: dict[TopList, Floats], segments: int) -> dict[str, Array]:

@@ -12,10 +12,13 @@ import numpy as np
 import polars as pl
 
 from ... import _core
+from ..._cached import cached_property
 from ..._types import Flags, Floats
 from ...errors import BadRows
 from ...sources import Batch, Field, Source
+from ...sources.field import parts_of
 from ...sources.relation import EngineError, Relation
+from ...sources.values import is_text
 from ..inputs import Input
 from ..layout import Layout
 from ..program import Program
@@ -53,6 +56,26 @@ class Pushdown:
         frame = pl.DataFrame({column: fetched[name] for column, name in names.items()})
         return Batch(frame, (frame.height,), origin=self._source.origin(0))
 
+    def _tells_text_apart(self, fields: Sequence[Field]) -> bool:
+        """A column's collation may ignore case, accents or a final space, and so merge what we tell apart."""
+        texts = [field for field in parts_of(fields) if field.column and is_text(self._source.glimpse(field))]
+        for field in texts:
+            relation, names = renamed(self._source, [field])
+            text = relation[names[str(field.column)]]
+            first, *others = (relation.call("append", text, ending) for ending in ("e", "E", "é", "e "))
+            is_merged = reduce(operator.or_, [first == other for other in others])
+            probe = relation.filter(~relation.call("is_null", text)).select({"is_merged": is_merged}).head(1)
+            try:
+                if probe.fetch(are_numbers=False)["is_merged"].any():
+                    return False
+            except EngineError:
+                return False
+        return True
+
+    @cached_property
+    def _tells_clusters_apart(self) -> bool:
+        return self._tells_text_apart(self._cluster)
+
     def distinct(self, fields: Sequence[Field]) -> Batch | None:
         """The distinct rows of these fields, if they are few."""
         if not fields or not are_stored(fields):
@@ -62,7 +85,9 @@ class Pushdown:
             relation, names = renamed(self._source, fields)
             try:
                 rows = self._batch(relation.distinct().head(MOST_DISTINCT + 1), names)
-                self._distinct[columns] = rows if 0 < rows.rows <= MOST_DISTINCT else None
+                self._distinct[columns] = (
+                    rows if 0 < rows.rows <= MOST_DISTINCT and self._tells_text_apart(fields) else None
+                )
             except EngineError:
                 self._distinct[columns] = None
         return self._distinct[columns]
@@ -85,7 +110,7 @@ class Pushdown:
         """`segments` gives each row's, and there are `count`."""
         if not is_translatable(program, self._source, self._cluster) or not program.columns:
             return None
-        if segments and self.distinct(segments.fields) is None:
+        if (segments and self.distinct(segments.fields) is None) or not self._tells_clusters_apart:
             return None
 
         def query(centres: Mapping[int, Floats]) -> Query:

@@ -17,7 +17,7 @@ from ...inference.ranges import UNBOUNDED
 from ...inference.sample import Sample
 from .reach import Influence
 from .recipe import Calibration, Component, Form
-from .room import Room, known_range, missing_mass, room_for, seen_room
+from .room import Room, known_range, missing_mass, room_for
 
 
 class Calibrated:
@@ -66,8 +66,8 @@ class Calibrated:
         low, high = self.ends
         # Policies that agree on every row may still differ on rare ones.
         has_lever = np.maximum(self._levers.up, self._levers.down) > ROUNDING
-        has_spread = seen_room(self.sample, parts[0].returns).above > 0
-        has_spread |= seen_room(self.sample, parts[0].returns).below > 0
+        ranks = self.sample.moments.outliers(parts[0].returns.outliers)
+        has_spread = ranks.greatest[:, 0] > ranks.least[:, 0]
         has_spread |= np.isfinite(known_range(self.sample, parts[0])).all()
         return np.asarray(
             (effective >= FEWEST_EFFECTIVE) & has_lever & has_spread & (low < high) & np.isfinite(high - low)

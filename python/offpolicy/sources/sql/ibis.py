@@ -35,6 +35,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "floor": lambda value: value.floor().cast("float64"),
     "single": lambda value: value.cast("float32"),
     "is_null": lambda value: value.isnull(),
+    "append": lambda text, ending: text.concat(ending),
     "is_not_plain": lambda text: text.re_search(NOT_PLAIN_TEXT),
 }
 
@@ -81,8 +82,8 @@ class IbisRelation(Relation):
             known = small[key].cast(self[key].type())
             # PostgreSQL hashes only a plain equality.
             matches.append(self[key].identical_to(known) if lookup[key].has_nulls() else self[key] == known)
-        found = [small[name] for name in lookup.columns if name not in keys]
-        return type(self)(self.table.left_join(small, matches).select(*self.table.columns, *found))
+        looked_up = [small[name] for name in lookup.columns if name not in keys]
+        return type(self)(self.table.left_join(small, matches).select(*self.table.columns, *looked_up))
 
     def top(self, name: str, count: int, within: Sequence[str], with_ties: bool = False) -> Self:
         falling = ibis.desc(name)

@@ -17,6 +17,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "floor": lambda value: functions.floor(value).cast("double"),
     "single": lambda value: value.cast("float"),
     "is_null": functions.isnull,
+    "append": lambda text, ending: functions.concat(text, functions.lit(ending)),
     "is_not_plain": lambda text: text.rlike(NOT_PLAIN_TEXT),
 }
 
