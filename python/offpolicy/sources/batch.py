@@ -348,6 +348,8 @@ class _Selection(Batch):
         self.is_chunk = isinstance(rows, slice) and count < parent.rows
         if parent._positions is None:
             self._positions = rows
+        elif isinstance(parent._positions, slice) and not isinstance(rows, slice):
+            self._positions = parent._positions.start + rows
         else:
             parent._positions = parent.positions
             self._positions = parent._positions[rows]

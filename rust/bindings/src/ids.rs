@@ -37,7 +37,9 @@ fn text_of(frame: &Bound<PyAny>) -> PyResult<Vec<StringViewArray>> {
 #[pyfunction]
 pub fn factorize_text<'py>(py: Python<'py>, frames: Vec<Bound<PyAny>>) -> PyResult<Numbered<'py>> {
     let text = frames.iter().map(text_of).collect::<PyResult<Vec<_>>>()?.concat();
-    let chunks = text.iter().map(|chunk| (chunk.len(), |row| chunk.value(row).as_bytes()));
+    let chunks = text.iter().map(|chunk| {
+        (chunk.len(), |row| ids::Text { bytes: chunk.value(row).as_bytes(), view: chunk.views()[row] })
+    });
     let ([codes], firsts) = filled(py, text.iter().map(Array::len).sum(), |[codes]| {
         run(py, |workers| ids::factorize(workers, chunks, codes))
     })?;

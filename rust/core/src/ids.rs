@@ -17,16 +17,31 @@ const WAVE: usize = 1 << 18;
 const AHEAD: usize = 32;
 /// Marks a row whose id has not been found.
 const NEW: u32 = u32::MAX;
+/// A table of up to `FEW_IDS` is spared most lookups by a list of recent answers.
+const FEW_IDS: usize = 256;
+const RECENT: usize = 1024;
 const MOST_IDS: usize = 2_000_000_000;
 
 /// An id that a table can keep as one word, and perhaps some bytes.
-pub trait Id: Copy + Eq + std::hash::Hash {
+pub trait Id: Copy {
+    fn hash(self, hasher: &impl BuildHasher) -> u64;
+    /// Within a chunk, ids with one token are equal. Equal ids may have several.
+    fn token(self) -> u128;
     fn store(self, bytes: &mut Vec<u8>) -> u64;
     fn is_stored_as(self, word: u64, bytes: &[u8]) -> bool;
     fn fetch(_word: u64, _bytes: &[u8]) {}
 }
 
 impl Id for i64 {
+    #[inline(always)]
+    fn hash(self, hasher: &impl BuildHasher) -> u64 {
+        hasher.hash_one(self)
+    }
+
+    fn token(self) -> u128 {
+        u128::from(self as u64)
+    }
+
     fn store(self, _: &mut Vec<u8>) -> u64 {
         self as u64
     }
@@ -36,25 +51,42 @@ impl Id for i64 {
     }
 }
 
+/// A text, with the view by which Arrow finds it.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub bytes: &'a [u8],
+    pub view: u128,
+}
+
 /// The word is where the bytes hold its length, and then the text.
-impl Id for &[u8] {
+impl Id for Text<'_> {
+    #[inline(always)]
+    fn hash(self, hasher: &impl BuildHasher) -> u64 {
+        hasher.hash_one(self.bytes)
+    }
+
+    fn token(self) -> u128 {
+        self.view
+    }
+
     fn store(self, bytes: &mut Vec<u8>) -> u64 {
         let start = bytes.len();
-        bytes.extend((self.len() as u32).to_ne_bytes());
-        bytes.extend_from_slice(self);
+        bytes.extend((self.bytes.len() as u32).to_ne_bytes());
+        bytes.extend_from_slice(self.bytes);
         start as u64
     }
 
     #[inline(always)]
     fn is_stored_as(self, word: u64, bytes: &[u8]) -> bool {
+        let ours = self.bytes;
         let (length, text) = bytes[word as usize..].split_at(4);
-        if length != (self.len() as u32).to_ne_bytes() {
+        if length != (ours.len() as u32).to_ne_bytes() {
             return false;
         }
         // Two words cover most ids, and cost less than a call to compare them.
         let ends = |text: &[u8]| text.first_chunk::<8>().copied().zip(text.last_chunk::<8>().copied());
-        let text = &text[..self.len()];
-        if (8..=16).contains(&self.len()) { ends(self) == ends(text) } else { self == text }
+        let text = &text[..ours.len()];
+        if (8..=16).contains(&ours.len()) { ends(ours) == ends(text) } else { ours == text }
     }
 
     #[inline(always)]
@@ -82,7 +114,7 @@ struct Table {
 impl Table {
     #[inline(always)]
     fn tag(&self, id: impl Id) -> u32 {
-        (self.hasher.hash_one(id) as u32).max(1)
+        (id.hash(&self.hasher) as u32).max(1)
     }
 
     /// The first slot for this tag that is free, or that has the tag and `fits`.
@@ -123,6 +155,22 @@ impl Table {
         }
     }
 
+    fn look_up_among_few<I: Id>(&self, id: impl Fn(usize) -> I, codes: &mut [u32]) {
+        let find = |id: I| {
+            let slot = self.slots[self.probe(self.tag(id), |word| id.is_stored_as(word, &self.bytes))];
+            if slot.tag == 0 { NEW } else { slot.code }
+        };
+        let mut recent = [(id(0).token(), find(id(0))); RECENT];
+        for (row, code) in codes.iter_mut().enumerate() {
+            let token = id(row).token();
+            let answer = &mut recent[self.hasher.hash_one(token) as usize % RECENT];
+            if answer.0 != token {
+                *answer = (token, find(id(row)));
+            }
+            *code = answer.1;
+        }
+    }
+
     /// Returns the rows whose ids were not found, piece by piece.
     fn look_up_all<I: Id>(
         &self,
@@ -133,7 +181,14 @@ impl Table {
     ) -> Result<Vec<Vec<usize>>> {
         let pieces = rows.clone().step_by(PIECE).zip(codes[rows.clone()].chunks_mut(PIECE));
         workers.map(8 * rows.len(), pieces, |(first, codes)| {
-            self.look_up(|row| id(first + row), codes);
+            if self.firsts.len() <= FEW_IDS {
+                self.look_up_among_few(|row| id(first + row), codes);
+            } else {
+                self.look_up(|row| id(first + row), codes);
+            }
+            if !codes.contains(&NEW) {
+                return Ok(Vec::new());
+            }
             Ok((first..).zip(codes).filter(|(_, code)| **code == NEW).map(|(row, _)| row).collect())
         })
     }
@@ -272,16 +327,18 @@ mod tests {
     use super::*;
 
     /// Text whose hash is its rough length, so that only comparing it can tell two ids apart.
-    #[derive(Clone, Copy, PartialEq, Eq)]
-    struct Colliding<'a>(&'a [u8]);
-
-    impl std::hash::Hash for Colliding<'_> {
-        fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-            state.write_usize(self.0.len() / 4);
-        }
-    }
+    #[derive(Clone, Copy)]
+    struct Colliding<'a>(Text<'a>);
 
     impl Id for Colliding<'_> {
+        fn hash(self, hasher: &impl BuildHasher) -> u64 {
+            hasher.hash_one(self.0.bytes.len() / 4)
+        }
+
+        fn token(self) -> u128 {
+            self.0.token()
+        }
+
         fn store(self, bytes: &mut Vec<u8>) -> u64 {
             self.0.store(bytes)
         }
@@ -293,17 +350,18 @@ mod tests {
 
     #[test]
     fn ids_with_one_hash_stay_apart() {
-        let marked = |length, mark| (0..length).map(|place| u8::from(place == mark)).collect::<Vec<_>>();
-        let ids: Vec<_> =
-            (0..24).flat_map(|length| (0..=length).map(move |mark| marked(length, mark))).collect();
-        let mut codes = vec![0; 3 * PIECE];
-        let firsts = factorize(
-            &Workers::serial(),
-            [(codes.len(), |row: usize| Colliding(&ids[row % ids.len()]))],
-            &mut codes,
-        )
-        .unwrap();
-        assert!(firsts.into_iter().eq(0..ids.len()));
-        assert!(codes.iter().enumerate().all(|(row, &code)| code as usize == row % ids.len()));
+        // Fewer than `FEW_IDS`, and more.
+        for longest in [20, 24] {
+            let marked = |length, mark| (0..length).map(|place| u8::from(place == mark)).collect::<Vec<_>>();
+            let ids: Vec<_> =
+                (0..longest).flat_map(|length| (0..=length).map(move |mark| marked(length, mark))).collect();
+            let id = |row: usize| {
+                Colliding(Text { bytes: &ids[row % ids.len()], view: (row % (3 * ids.len())) as u128 })
+            };
+            let mut codes = vec![0; 3 * PIECE];
+            let firsts = factorize(&Workers::serial(), [(codes.len(), id)], &mut codes).unwrap();
+            assert!(firsts.into_iter().eq(0..ids.len()));
+            assert!(codes.iter().enumerate().all(|(row, &code)| code as usize == row % ids.len()));
+        }
     }
 }

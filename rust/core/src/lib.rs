@@ -31,7 +31,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// Compiles a function once for each vector instruction set, and picks one at run time.
 macro_rules! vectorised {
     ($function:item) => {
-        #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512dq+avx512vl+avx512bw+bmi1+bmi2",
+            "x86_64+avx2+bmi1+bmi2"
+        ))]
         $function
     };
 }

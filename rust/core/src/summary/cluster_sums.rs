@@ -3,24 +3,21 @@
 //! Clusters are dealt to a fixed number of shards, which threads fill side by side. A cluster's rows are
 //! added in their stored order, so threads never change a result.
 
+use std::ops::Range;
+
+use super::cluster_shard::{KEY, SEGMENT, SUMS, Shard, with_usual_width};
 use crate::Result;
 use crate::cache::fetch;
-use crate::group;
 use crate::resample::mix;
 use crate::scores::{self, Batch, Plan};
 use crate::workers::Workers;
+use crate::{group, vectorised};
 
 pub const SHARDS: usize = 16;
 /// Rows that one thread sorts by shard at a time.
 const CHUNK_ROWS: usize = 1 << 14;
-/// How many rows before its use memory is asked for.
-const AHEAD: usize = 24;
-
-// A record is a run of words: these two, and then the bits of each sum.
-/// The cluster's id, mixed. Within a segment, no two ids mix alike.
-const KEY: usize = 0;
-const SEGMENT: usize = 1;
-const SUMS: usize = 2;
+/// Another thread read the chunk last, so its memory is asked for this far ahead.
+const WORDS_AHEAD: usize = 32;
 
 pub struct ClusterSums {
     nodes: Vec<usize>,
@@ -43,21 +40,6 @@ struct Chunk {
     offsets: Vec<usize>,
 }
 
-/// A record for each cluster, and a table with open addressing that finds it.
-struct Shard {
-    records: Vec<u64>,
-    width: usize,
-    slots: Vec<Slot>,
-    guesses: Vec<u32>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    /// Half of the key, or 0 while the slot is free.
-    mark: u32,
-    record: u32,
-}
-
 impl ClusterSums {
     pub fn new(nodes: Vec<usize>) -> Self {
         let shards = (0..SHARDS).map(|_| Shard::new(SUMS + nodes.len())).collect();
@@ -65,7 +47,7 @@ impl ClusterSums {
     }
 
     pub fn bytes(&self) -> usize {
-        self.shards.iter().map(|shard| size_of_val(&shard.records[..]) + size_of_val(&shard.slots[..])).sum()
+        self.shards.iter().map(Shard::bytes).sum()
     }
 
     /// Adds a batch of plain rows. A cluster that spans segments is one in each.
@@ -80,17 +62,8 @@ impl ClusterSums {
             let cost = 10 * starts.len() * CHUNK_ROWS;
             workers.map(cost, self.chunks.iter_mut().zip(starts), |(chunk, &start)| {
                 let rows = start..ids.len().min(start + CHUNK_ROWS);
-                let places =
-                    chunk.lay_out(&ids[rows.clone()], codes.map(|codes| &codes[rows.clone()]), width);
-                let mut rest = &places[..];
-                scores::each_block(plan, &flat, rows, |block| {
-                    let places = rest.split_off(..block.rows()).expect("a place for each row");
-                    for (word, &node) in (SUMS..).zip(nodes) {
-                        for (&place, value) in places.iter().zip(block.values(node)) {
-                            chunk.records[place as usize + word] = value.to_bits();
-                        }
-                    }
-                });
+                let keys = keys_of(&ids[rows.clone()], codes.map(|codes| &codes[rows.clone()]));
+                chunk.fill(plan, &flat, rows, nodes, &keys);
                 Ok(())
             })?;
             let chunks = &self.chunks[..starts.len()];
@@ -110,7 +83,7 @@ impl ClusterSums {
         let shard = std::mem::replace(&mut self.shards[shard], Shard::new(width));
         let count = shard.len();
         let mut clusters = Clusters { segments: vec![0; count], sums: vec![0.0; count * self.nodes.len()] };
-        for (unit, record) in shard.records.chunks_exact(width).enumerate() {
+        for (unit, record) in shard.records().enumerate() {
             clusters.segments[unit] = record[SEGMENT] as u32;
             for (node, &bits) in record[SUMS..].iter().enumerate() {
                 clusters.sums[node * count + unit] = f64::from_bits(bits);
@@ -121,126 +94,52 @@ impl ClusterSums {
 }
 
 impl Chunk {
-    /// Writes each row's key and segment, and returns where its record starts.
-    fn lay_out(&mut self, ids: &[i64], segments: Option<&[u32]>, width: usize) -> Vec<u32> {
-        let segment = |row: usize| segments.map_or(0, |segments| u64::from(segments[row]));
-        let keys: Vec<_> = ids.iter().enumerate().map(|(row, &id)| mix(id as u64, segment(row))).collect();
-        self.offsets = group::offsets(keys.iter().map(|&key| key as usize % SHARDS), SHARDS);
-        self.records.resize(ids.len() * width, 0);
+    fn fill(&mut self, plan: &Plan, batch: &Batch, rows: Range<usize>, nodes: &[usize], keys: &[Key]) {
+        let width = SUMS + nodes.len();
+        self.offsets = group::offsets(keys.iter().map(Key::shard), SHARDS);
+        self.records.resize(keys.len() * width, 0);
         let mut next = self.offsets.clone();
-        let place = |(row, &key): (usize, &u64)| {
-            let place = next[key as usize % SHARDS] * width;
-            next[key as usize % SHARDS] += 1;
-            self.records[place + KEY] = key;
-            self.records[place + SEGMENT] = segment(row);
-            place as u32
-        };
-        keys.iter().enumerate().map(place).collect()
-    }
-}
-
-impl Shard {
-    fn new(width: usize) -> Self {
-        Self { records: Vec::new(), width, slots: vec![Slot::default(); 64], guesses: Vec::new() }
-    }
-
-    fn len(&self) -> usize {
-        self.records.len() / self.width
-    }
-
-    /// Rises with the mark, so that growing reads and writes in order.
-    #[inline(always)]
-    fn home(&self, mark: u32) -> usize {
-        (mark as usize * self.slots.len()) >> 32
-    }
-
-    /// The first slot for this mark that is free, or that has the mark and a record that `fits`.
-    #[inline(always)]
-    fn probe(&self, mark: u32, fits: impl Fn(usize) -> bool) -> usize {
-        let mut place = self.home(mark);
-        loop {
-            let slot = self.slots[place];
-            if (slot.mark == mark && fits(slot.record as usize)) || slot.mark == 0 {
-                return place;
-            }
-            place = (place + 1) & (self.slots.len() - 1);
-        }
-    }
-
-    fn add_all(&mut self, rows: &[u64]) {
-        // With a constant width, the loop over a record's sums unrolls.
-        match self.width {
-            4 => self.add_all_of(4, rows),
-            5 => self.add_all_of(5, rows),
-            6 => self.add_all_of(6, rows),
-            7 => self.add_all_of(7, rows),
-            8 => self.add_all_of(8, rows),
-            width => self.add_all_of(width, rows),
-        }
-    }
-
-    /// Guesses each row's record from its mark alone, so that both rounds can ask for their memory ahead.
-    #[inline(always)]
-    fn add_all_of(&mut self, width: usize, rows: &[u64]) {
-        let mut guesses = std::mem::take(&mut self.guesses);
-        guesses.clear();
-        guesses.extend(rows.chunks_exact(width).map(|row| mark_of(row[KEY])));
-        for place in 0..guesses.len() {
-            guesses.get(place + AHEAD).inspect(|&&mark| fetch(&self.slots[self.home(mark)]));
-            guesses[place] = self.slots[self.probe(guesses[place], |_| true)].record;
-        }
-        for (place, row) in rows.chunks_exact(width).enumerate() {
-            if let Some(&later) = guesses.get(place + AHEAD) {
-                for word in [0, width - 1] {
-                    self.records.get(later as usize * width + word).inspect(|&word| fetch(word));
+        let mut keys = keys;
+        scores::each_block(plan, batch, rows, |block| {
+            let columns: Vec<_> = nodes.iter().map(|&node| block.values(node)).collect();
+            let keys = keys.split_off(..block.rows()).expect("a key for each row");
+            with_usual_width!(width, {
+                for (row, key) in keys.iter().enumerate() {
+                    let start = next[key.shard()] * width;
+                    self.records.get(start + WORDS_AHEAD).inspect(|&later| fetch(later));
+                    let record = &mut self.records[start..][..width];
+                    next[key.shard()] += 1;
+                    record[KEY] = key.mixed;
+                    record[SEGMENT] = key.segment;
+                    for (word, column) in record[SUMS..].iter_mut().zip(&columns[..width - SUMS]) {
+                        *word = column[row].to_bits();
+                    }
                 }
-            }
-            let start = guesses[place] as usize * width;
-            match self.records.get_mut(start..start + width) {
-                Some(record) if is_same(record, row) => add_sums(record, row),
-                _ => self.enter(row),
-            }
-        }
-        self.guesses = guesses;
-    }
-
-    fn enter(&mut self, row: &[u64]) {
-        let (mark, width) = (mark_of(row[KEY]), self.width);
-        let place = self.probe(mark, |record| is_same(&self.records[record * width..], row));
-        let slot = self.slots[place];
-        if slot.mark != 0 {
-            return add_sums(&mut self.records[slot.record as usize * width..][..width], row);
-        }
-        self.slots[place] = Slot { mark, record: self.len() as u32 };
-        self.records.extend_from_slice(row);
-        if 2 * self.len() > self.slots.len() {
-            self.grow();
-        }
-    }
-
-    #[cold]
-    fn grow(&mut self) {
-        let larger = vec![Slot::default(); 2 * self.slots.len()];
-        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.mark != 0) {
-            let place = self.probe(slot.mark, |_| false);
-            self.slots[place] = slot;
-        }
+            });
+        });
     }
 }
 
-#[inline(always)]
-fn mark_of(key: u64) -> u32 {
-    ((key >> 32) as u32).max(1)
+#[derive(Clone, Copy)]
+struct Key {
+    mixed: u64,
+    segment: u64,
 }
 
-#[inline(always)]
-fn is_same(record: &[u64], row: &[u64]) -> bool {
-    record[KEY] == row[KEY] && record[SEGMENT] == row[SEGMENT]
-}
-
-#[inline(always)]
-fn add_sums(record: &mut [u64], row: &[u64]) {
-    for (sum, &value) in record[SUMS..].iter_mut().zip(&row[SUMS..]) {
-        *sum = (f64::from_bits(*sum) + f64::from_bits(value)).to_bits();
+impl Key {
+    fn shard(&self) -> usize {
+        self.mixed as usize % SHARDS
     }
+}
+
+vectorised! {
+fn keys_of(ids: &[i64], segments: Option<&[u32]>) -> Vec<Key> {
+    // Mixed apart, or ids in even steps would get the keys of their neighbours in other segments.
+    let key = |id: i64, segment: u64| Key { mixed: mix(id as u64, 0) ^ mix(0, segment), segment };
+    let mut keys = vec![Key { mixed: 0, segment: 0 }; ids.len()];
+    for (row, (out, &id)) in keys.iter_mut().zip(ids).enumerate() {
+        *out = key(id, segments.map_or(0, |segments| segments[row].into()));
+    }
+    keys
+}
 }

@@ -3,6 +3,7 @@
 mod block_sums;
 pub mod buckets;
 pub mod by_segment;
+mod cluster_shard;
 pub mod cluster_sums;
 pub mod cubes;
 pub mod formula;
