@@ -333,19 +333,9 @@ pub(super) fn gather(column: &Column, span: Option<Range<usize>>, listed: &[usiz
         };
     }
     match *column {
-        Column::Pieces(ref pieces) => {
-            // Most rows lie later in the piece of the row before.
-            let mut first = 0;
-            let mut piece: &[f64] = &[];
-            for (place, out) in out.iter_mut().enumerate() {
-                let row = span.as_ref().map_or_else(|| listed[place], |span| span.start + place);
-                if row.wrapping_sub(first) >= piece.len() {
-                    first = row;
-                    piece = piece_from(pieces, row);
-                }
-                *out = piece[row - first];
-            }
-        }
+        Column::Pieces(ref pieces) => for (place, out) in out.iter_mut().enumerate() {
+            *out = piece_from(pieces, span.as_ref().map_or_else(|| listed[place], |span| span.start + place))[0];
+        },
         Column::F64(values) => read!(values, f64::from),
         Column::F32(values) => read!(values, f64::from),
         Column::I64(values) => read!(values, |x| x as f64),
