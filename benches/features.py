@@ -17,6 +17,7 @@ GIVEN = op.Predictions("q", "v")
 TABLE = pl.DataFrame({"action": [f"a{index}" for index in range(10_000)], "probability": 1e-4})
 ROLES = {"reward": "revenue", "propensity": "p", "reward_range": (0, 1)}
 MODELLED = {"action": "arm", "context": ["x"], "propensity": 0.2}
+TRIPS = MODELLED | {"context": ["place"], "episode": "trip", "step": "leg", "horizon": 20}
 TEXT_ACTIONS = {"action": "action", "propensity": 1e-4}
 Options = dict[str, Any]
 
@@ -48,6 +49,7 @@ def frame(rows: int) -> pl.DataFrame:
         time=np.datetime64("2027-01-01", "s").astype("datetime64[ms]")
         + rng.integers(30 * 86_400_000, size=rows),
         trip=row // 20,
+        leg=row % 20,
         place=rng.integers(50, size=rows),
     )
 
@@ -114,8 +116,17 @@ FEATURES = {
     "tabular FQE": evaluating(
         op.Uniform(5),
         op.FQE(op.Tabular()),
-        on=MODELLED | {"context": ["place"], "episode": "trip", "horizon": 20},
+        on=TRIPS,
         flags="--policy uniform:5 --estimator FQE --model tabular",
+    ),
+    "tabular marginal DR": evaluating(
+        op.Uniform(5), est.MarginalDR(op.Tabular(), model=op.Tabular()), on=TRIPS
+    ),
+    "the count model's distribution": Feature(
+        lambda data: op.distribution(log(data, **TRIPS), op.Uniform(5), model=op.Tabular()).bounds(FOUR)
+    ),
+    "rollouts in a linear model": evaluating(
+        op.Uniform(5), est.Rollouts(Ridge(), reward=Ridge()), on=TRIPS | {"context": ["x"]}
     ),
     "guaranteed interval": evaluating(interval="guaranteed", max_weight=2),
     "bootstrap × 200": evaluating(interval="bootstrap", resamples=200),
@@ -186,4 +197,39 @@ FEATURES = {
     ),
     "IEOE × 200": studying([op.IPW(), op.SNIPW()], 200),
     "IEOE × 10, drawn thresholds": studying(op.IPW(op.Choice(1, 2)), 10),
+}
+
+SLATES = {"reward": "click", "action": "item", "episode": "request", "step": "slot"}
+LOGGER = op.policies.PlackettLuce("candidates", "scores_logger", epsilon=0.05)
+TOP = op.policies.TopK("candidates", "scores_top", epsilon=0.1)
+ITEMS = op.datasets.marketplace(30, rng=7).items
+
+
+def slate_frame(rows: int) -> pl.DataFrame:
+    market = op.datasets.marketplace(rows, rng=7)
+    return market.frame.select(*SLATES.values(), "appetite", "candidates", "scores_logger", "scores_top")
+
+
+def ranking(estimator: op.Estimator, flags: str, **roles: Any) -> Feature:
+    rankers = "--propensity plackett-luce:candidates,scores_logger,epsilon=0.05"
+    rankers += " --policy top-k:candidates,scores_top,epsilon=0.1"
+    columns = " ".join(f"--{role} {name}" for role, name in SLATES.items())
+    return Feature(
+        lambda data: op.evaluate(op.Log(data, propensity=LOGGER, **SLATES, **roles), TOP, estimator),
+        f"evaluate {columns} {rankers} {flags}",
+    )
+
+
+#: These read a `slate_frame`.
+SLATE_FEATURES = {
+    "rankers, independent IPW": ranking(est.IndependentIPW(), "--estimator IndependentIPW"),
+    "rankers, position-based": ranking(
+        est.PositionBased([1, 0.6, 0.4]), "--estimator PositionBased(1,0.6,0.4)"
+    ),
+    "rankers, DR on action features": ranking(
+        op.DR(Ridge()),
+        "--estimator DR --model linear --context appetite --action-features items.csv",
+        context="appetite",
+        action_features=ITEMS,
+    ),
 }

@@ -82,29 +82,6 @@ def test_streaming(race, folder, work):
     assert first.value == pytest.approx(2 / 7, abs=4 * (first.high - first.low))
 
 
-def test_spark(race, folder, monkeypatch):
-    sql, files = pytest.importorskip("pyspark.sql"), parquet_parts(folder, 20)
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-    cores, options = op.get_threads(), {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
-    with sql.SparkSession.builder.master(f"local[{cores}]").config(map=options).getOrCreate() as spark:
-        frame = spark.read.parquet(*files)
-        race.ours(
-            "IPW and SNIPW with intervals, 100M Parquet rows on Spark",
-            lambda: op.evaluate(log_of(frame), "p_new")["IPW"].value,
-        )
-        race.remark(f"{100 / race.seconds / cores:.1f}M rows a second on each core")
-        handed = frame.select("revenue", "p", "p_new").mapInArrow(
-            lambda batches: filter(lambda _: False, batches), "x long"
-        )
-        race.rival(
-            "Spark handing the columns to Python, and no more", handed.collect, tolerance=None, rounds=2
-        )
-        race.rival(
-            "Spark SQL, the bare mean", lambda: frame.selectExpr("avg(revenue * p_new / p)").first()[0]
-        )
-
-
 @pytest.mark.parametrize("edges", [None, "declared"])
 def test_summary_size(race, folder, edges):
     summary = op.summarize(log_of(parquet_parts(folder, 20)), "p_new", edges=edges)

@@ -33,7 +33,8 @@ def contents(values: Any) -> str:
 
 def describe(value: Any, with_arrays: bool = False) -> str:
     """Unless `with_arrays`, they go by their role alone, since each part of a log brings its own."""
-    name, inner = type(value).__name__, partial(describe, with_arrays=with_arrays)
+    name = type(value).__name__
+    inner = partial(describe, with_arrays=with_arrays)
     if isinstance(value, int | float | np.number) and not isinstance(value, bool):
         return repr(float(value)).removesuffix(".0")
     if value is None or isinstance(value, str | bool):
@@ -75,7 +76,8 @@ def _function(function: Any) -> str:
     """By its name, constants and enclosed values. The globals that it reads are not seen."""
     if not hasattr(function, "__code__"):
         return describe(function)
-    code, cells = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
+    code = function.__code__
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
     parts = [code.co_names, code.co_consts, function.__defaults__]
-    parts += [_fitted(own) if hasattr(own, "fit") else own for own in cells]
+    parts += [_fitted(cell) if hasattr(cell, "fit") else cell for cell in cells]
     return f"{function.__name__} {digest(describe(parts, with_arrays=True).encode())}"

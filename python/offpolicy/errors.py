@@ -23,7 +23,10 @@ class BadRows(InputError):
 
     def __init__(self, what: str, problem: str, value: str, place: str, positions: NDArray[np.intp]) -> None:
         super().__init__(what, problem, value, place, positions)
-        self.what, self.problem, self.value, self.place = what, problem, value, place
+        self.what = what
+        self.problem = problem
+        self.value = value
+        self.place = place
         self.positions = positions
         self.count = len(positions)
         self.counted_all = True

@@ -55,7 +55,8 @@ class _Screen:
             except BadRows as error:
                 bad = np.isin(batch.positions, error.positions)
                 if self.structure.is_episodic:
-                    steps, ids = self.structure.steps, self.structure.episode
+                    steps = self.structure.steps
+                    ids = self.structure.episode
                     episodes = (
                         batch.positions // steps if steps else factorize([batch.keys(id) for id in ids])[0]
                     )
@@ -97,6 +98,7 @@ class Reader:
                 [*program.fields, *by_fields, *log.structure.fields],
             )
         self._side_work: list[SideWork[Any]] = []
+        self._side_results: dict[SideWork[Any], Any] = {}
         self._has_plain_rows = not (log.structure.is_episodic or log.skips_bad_rows) and counts is None
         self._engine: Pushdown | None = None
         if log.source.computes and self._has_plain_rows:
@@ -175,9 +177,15 @@ class Reader:
         return Plan(self.log.sample_weight, tail_length)
 
     def add_to_next_pass(self, job: SideWork[T]) -> SideWork[T]:
-        """The next pass for a program's sums will do this too, and set its `result`."""
+        """The next pass for a program's sums will do this too."""
         self._side_work.append(job)
         return job
+
+    def result_of(self, job: SideWork[T]) -> T:
+        """From the pass that did it too, or else from a pass of its own."""
+        if job in self._side_results:
+            return self._side_results[job]  # type: ignore[no-any-return]
+        return self.reduce(job.fields, job.work, job.merge)
 
     def summarize(self, program: Program) -> _core.Moments:
         self._require_room(program)
@@ -205,7 +213,7 @@ class Reader:
 
         sample = SideWork(fields, take, operator.add, needs_units=False)
         moments = self._summarize_rows(program, sample)
-        return moments, self.log.source.assemble(sample.result or [])
+        return moments, self.log.source.assemble(self.result_of(sample))
 
     def _summarize_in_engine(self, program: Program) -> _core.Moments | None:
         if self._engine is None or not self.has_engine:
@@ -230,8 +238,7 @@ class Reader:
             both = together([SideWork(program.fields, program.summarize, operator.add), side])
             outcome = self.reduce(both.fields, both.work, both.merge)
         moments, results = outcome
-        for job, result in zip(jobs, results, strict=True):
-            job.result = result
+        self._side_results |= dict(zip(jobs, results, strict=True))
         return moments  # type: ignore[no-any-return]
 
     @property

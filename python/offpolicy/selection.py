@@ -14,10 +14,8 @@ from .errors import InputError, whole_number
 
 def _paired(estimates: Any, truths: Any) -> tuple[Floats, Floats]:
     if isinstance(estimates, Mapping) and isinstance(truths, Mapping) and estimates.keys() == truths.keys():
-        estimates, truths = (
-            [getattr(estimates[name], "value", estimates[name]) for name in truths],
-            list(truths.values()),
-        )
+        estimates = [getattr(estimates[name], "value", estimates[name]) for name in truths]
+        truths = list(truths.values())
     try:
         both = np.array([estimates, truths], np.float64)
     except (TypeError, ValueError):
@@ -56,5 +54,6 @@ def rank_correlation(estimates: Any, truths: Any) -> float:
 def sharpe_ratio(estimates: Any, truths: Any, k: int, logger_value: float) -> float:
     """The top `k` policies' best gain over the logger, per unit of their spread (Kiyohara et al. 2024)."""
     top, _ = _top(estimates, truths, k, least=2)
-    gain, spread = max(float(top.max()) - logger_value, 0.0), float(top.std(ddof=1))
+    gain = max(float(top.max()) - logger_value, 0.0)
+    spread = float(top.std(ddof=1))
     return gain / spread if spread else math.inf if gain else 0.0

@@ -126,8 +126,8 @@ def _known_distribution(target: Target, logger: Any) -> _Known | None:
         log.needs("action", "An audit against the logger")
     if log.action is None or log.is_continuous:
         return None
-    own = log.propensity if logger is None else as_policy(log, logger)
-    policies: list[tuple[Policy, Expr | None]] = [(own, None)] if isinstance(own, Policy) else []
+    logged_by = log.propensity if logger is None else as_policy(log, logger)
+    policies: list[tuple[Policy, Expr | None]] = [(logged_by, None)] if isinstance(logged_by, Policy) else []
     logged = target.reader.distinct(log.action)
     for policy, weight in [*policies, (target.policy, target.ratio)]:
         try:

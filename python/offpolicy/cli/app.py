@@ -49,7 +49,8 @@ Resamples = Annotated[int, Parameter(help="For the bootstrap.")]
 Seed = Annotated[int, Parameter(help="For resampling, folds and models.")]
 Disjoint = Annotated[bool, Parameter(help="Declare that no episode or cluster has rows in two parts.")]
 _STATISTICS = ("Mean", "Variance", "Median", "Quantile", "IQR", "CVaR", "Entropy", "Below")
-DEFAULT_ESTIMATORS, DEFAULT_OUTPUT = EstimatorOptions(), OutputOptions()
+DEFAULT_ESTIMATORS = EstimatorOptions()
+DEFAULT_OUTPUT = OutputOptions()
 
 
 def statistic_named(text: str) -> Any:

@@ -123,8 +123,10 @@ def distribution(
     statistics = [statistic_named(text) for text in statistic or ["mean", "variance", "median", "cvar:0.25"]]
     with reading():
         opened = log.open(files)
-        found = op.distribution(opened, one_or_all(opened, [policy]), max_weight=max_weight, support=support)
-        result = found.bounds(
+        returns = op.distribution(
+            opened, one_or_all(opened, [policy]), max_weight=max_weight, support=support
+        )
+        result = returns.bounds(
             statistics,
             method=method,
             confidence=confidence,
@@ -137,7 +139,7 @@ def distribution(
         result,
         output,
         title_for("Return distribution on", files),
-        lambda: [found.plot(band=found.band(confidence=confidence, shift=shift, anytime=anytime))],
+        lambda: [returns.plot(band=returns.band(confidence=confidence, shift=shift, anytime=anytime))],
     )
 
 

@@ -63,7 +63,8 @@ def _rank_estimators(digits: op.datasets.ClassificationBandit, logger: Any, targ
     print(
         "From that log each estimator values three other policies, whose true values we know.\n", flush=True
     )
-    log, model = digits.log(logger), Ridge(alpha=loguniform(0.1, 100))
+    log = digits.log(logger)
+    model = Ridge(alpha=loguniform(0.1, 100))
     estimators = [
         op.IPW(),
         op.SNIPW(),

@@ -114,10 +114,10 @@ def show(
         )
     else:
         print(table.to_text(everything=True))
-        if not isinstance(found := getattr(result, "diagnostics", {}), dict):
+        if not isinstance(weights := getattr(result, "diagnostics", {}), dict):
             print(
-                f"Effective sample size {found.effective_sample_size:,.1f} of {found.units:,}; "
-                f"mean weight {found.mean_weight:.4g}, largest {found.max_weight:.4g}."
+                f"Effective sample size {weights.effective_sample_size:,.1f} of {weights.units:,}; "
+                f"mean weight {weights.mean_weight:.4g}, largest {weights.max_weight:.4g}."
             )
     if output.report is not None:
         write_report(result, output.report, title=title, plots=plots(), audit=audit, segments=segments)

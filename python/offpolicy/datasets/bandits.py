@@ -21,17 +21,16 @@ class ClassificationBandit:
     """
 
     def __init__(self, features: Any, labels: Any, *, evaluation_share: float = 0.7, rng: Any = None) -> None:
-        features, self._rng = np.asarray(features, np.float64), np.random.default_rng(rng)
+        features = np.asarray(features, np.float64)
+        self._rng = np.random.default_rng(rng)
         self.classes, labels = np.unique(np.asarray(labels), return_inverse=True)
         if features.ndim != 2 or len(features) != len(labels):
             raise InputError(f"features has shape {features.shape}, which does not fit {len(labels)} labels.")
         cut = round(len(labels) * number_in("evaluation_share", evaluation_share, 0, 1, "()"))
         evaluated, others = np.split(self._rng.permutation(len(labels)), [cut])
-        self.features, self.labels, self._training = (
-            features[evaluated],
-            labels[evaluated],
-            (features[others], labels[others]),
-        )
+        self.features = features[evaluated]
+        self.labels = labels[evaluated]
+        self._training = (features[others], labels[others])
 
     def policy(self, classifier: Any, share: float = 1.0) -> Floats:
         """Follows a copy of the classifier with probability `share`, and otherwise acts uniformly."""
@@ -74,10 +73,8 @@ def synthetic_bandit(
     """
     generator = np.random.default_rng(rng)
     shape = whole_number("dimensions", dimensions, 1), whole_number("n_actions", n_actions, 2)
-    slopes, intercepts = (
-        generator.normal(size=shape) / np.sqrt(dimensions),
-        generator.normal(-1, 0.5, n_actions),
-    )
+    slopes = generator.normal(size=shape) / np.sqrt(dimensions)
+    intercepts = generator.normal(-1, 0.5, n_actions)
     context = generator.normal(size=(whole_number("rows", rows, 1), dimensions))
     rates = 1 / (1 + np.exp(-context @ slopes - intercepts))
     logging, policy = (

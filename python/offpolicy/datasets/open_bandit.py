@@ -23,12 +23,13 @@ def open_bandit(
     import polars as pl
 
     one_of("campaign", campaign, _ITEMS)
-    root, paths = Path(folder), {}
+    root = Path(folder)
+    paths = {}
     for arm in ("random", "bts"):
         places = [root / arm / campaign / f"{campaign}.csv", root / f"{arm}_{campaign}.csv"]
-        if not (found := [path for path in places if path.exists()]):
+        if not (matches := [path for path in places if path.exists()]):
             raise InputError(f"Neither {places[0]} nor {places[1]} exists.")
-        paths[arm] = found[0]
+        paths[arm] = matches[0]
     context = [f"user_feature_{index}" for index in range(4)]
     logs = {
         arm: Log(

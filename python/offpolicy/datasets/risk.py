@@ -44,7 +44,8 @@ def _recommender_truth(scale: float) -> StepCDF:
 
 
 def _recommender(scales: Floats, rng: Any) -> Problem:
-    generator, logger = np.random.default_rng(rng), mixed(_TARGET, 0.5)
+    generator = np.random.default_rng(rng)
+    logger = mixed(_TARGET, 0.5)
     items = generator.choice(len(logger), len(scales) - 1, p=logger / logger.sum())
     rewards = np.clip(generator.normal(scales[:-1] * _MEANS[items], _DEVIATIONS[items]), 0, 10)
     log = Log(reward=rewards, propensity=logger[items], action=items, reward_range=(0, 10))
@@ -65,8 +66,12 @@ def drifting_recommender(episodes: int, cycles: float = 0.5, *, rng: Any = None)
     return _recommender(1 + 0.05 * np.sin(2 * np.pi * cycles * times), rng)
 
 
-_SIDE, _HORIZON, _SLIP, _GLITCH = 3, 6, 0.1, 0.1
-_GOAL, _PIT = 8, 4
+_SIDE = 3
+_HORIZON = 6
+_SLIP = 0.1
+_GLITCH = 0.1
+_GOAL = 8
+_PIT = 4
 _MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 #: By the column that the agent sees: go right, then down.
 _GRID_TARGET = mixed(np.eye(4)[[1, 1, 2]], 0.85)
@@ -110,14 +115,14 @@ def gridworld(episodes: int, *, rng: Any = None) -> Problem:
     Two loggers wrote half of the episodes each. An episode ends at the goal or after six steps. The truth
     is exact.
     """
-    generator, (seen, moves, rewards) = np.random.default_rng(rng), _grid_tables()
+    generator = np.random.default_rng(rng)
+    seen, moves, rewards = _grid_tables()
     live = np.arange(whole_number("episodes", episodes, 1))
-    cells, steps = np.zeros(episodes, np.intp), []
+    cells = np.zeros(episodes, np.intp)
+    steps = []
     for step in range(_HORIZON):
-        observations, loggers = (
-            draw_actions(seen[cells], generator)[0],
-            (2 * live >= episodes).astype(np.intp),
-        )
+        observations = draw_actions(seen[cells], generator)[0]
+        loggers = (2 * live >= episodes).astype(np.intp)
         actions, propensities = draw_actions(_GRID_LOGGERS[loggers, observations], generator)
         cells = draw_actions(moves[cells, actions], generator)[0]
         steps.append(
@@ -132,7 +137,8 @@ def gridworld(episodes: int, *, rng: Any = None) -> Problem:
                 _GRID_TARGET[observations, actions],
             )
         )
-        live, cells = live[cells != _GOAL], cells[cells != _GOAL]
+        live = live[cells != _GOAL]
+        cells = cells[cells != _GOAL]
     *columns, policy = map(np.concatenate, zip(*steps, strict=True))
     roles: dict[str, Any] = dict(
         zip(("episode", "step", "logger", "context", "action", "propensity", "reward"), columns, strict=True)

@@ -14,7 +14,8 @@ from .canvas import DASHES, POINTS, axes, label_rows, text
 
 
 def bars(table: Table, ax: Any = None) -> Any:
-    ax, name = axes(ax, table.plotted, rows=len(table.rows)), table.plotted
+    ax = axes(ax, table.plotted, rows=len(table.rows))
+    name = table.plotted
     values = (
         np.array(
             [
@@ -68,7 +69,8 @@ def error_cdfs(errors: Mapping[str, Floats], z_max: float | None, ax: Any = None
 def error_densities(errors: Mapping[str, Floats], ax: Any = None) -> Any:
     from scipy.ndimage import gaussian_filter1d
 
-    ax, (low, high) = axes(ax, "squared error", "density of its logarithm"), _log_span(errors)
+    ax = axes(ax, "squared error", "density of its logarithm")
+    low, high = _log_span(errors)
     edges = np.linspace(low, high + 0.5, 201)
     for (name, squared), dashes in zip(errors.items(), cycle(DASHES)):
         counts = np.histogram(np.log10(squared[(squared > 0) & (squared < np.inf)]), edges)[0] / (

@@ -121,7 +121,8 @@ class FittedQ:
             usable = self._is_followed if step else np.ones(len(target), bool)
             with self._features.explaining(data.batch):
                 q = data.fit(self._regressor, self._inputs, target, copies, usable)
-            before, values = values, self._choices.values(q)
+            before = values
+            values = self._choices.values(q)
             by_horizon.append(data.start_mean(values[firsts], copies))
             if not np.abs(values).mean() <= 2 * reach[step]:
                 doubts += (_DIVERGES,)

@@ -68,7 +68,8 @@ def allowance(model: CountModel, course: _core.Course, policy: PolicySums) -> Al
     assert model.policy is not None
     state = model.state_of_pairs
     visits = course.occupancy.sum(0)
-    pooled_visits, visits = visits[-1], visits[:-1]
+    pooled_visits = visits[-1]
+    visits = visits[:-1]
     masses = model.pair_masses
     state_masses = model.by_state(masses)
     unseen = np.maximum(1 - model.by_state(model.policy), 0) * (state_masses > 0)

@@ -133,7 +133,8 @@ def _binary(op: str, first: Operand, second: Operand) -> Expr:
         return Expr(op, (left, right), left.level)
     if left.level == CONSTANT:
         return Expr(op, (left, right), right.level)
-    one, other = _LEVEL_NAMES[left.level], _LEVEL_NAMES[right.level]
+    one = _LEVEL_NAMES[left.level]
+    other = _LEVEL_NAMES[right.level]
     raise TypeError(f"Cannot {op} a value for each {one} and one for each {other}.")
 
 

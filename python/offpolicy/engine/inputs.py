@@ -40,7 +40,8 @@ class Input:
 
     def take(self, batch: Batch) -> Any:
         """The same, for a caller that will change it."""
-        value, self._last = self(batch), None
+        value = self(batch)
+        self._last = None
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from ..sources.source import Merge, T
 from .layout import Layout
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class SideWork(Generic[T]):
     """It sees each batch once that has passed the program's checks."""
 
@@ -20,8 +20,6 @@ class SideWork(Generic[T]):
     merge: Merge[T]
     #: If not, its batches may cut through clusters.
     needs_units: bool = True
-    #: Set by the pass.
-    result: T | None = None
 
 
 def together(jobs: Sequence[SideWork[Any]]) -> SideWork[list[Any]]:

@@ -29,7 +29,8 @@ class EmpiricalLikelihood(Estimator):
     def formula(self, s: Scores) -> Expr:
         bet, is_free = self._solve(s)
         mass = 1 / (1 + (s.weight - 1) * s.per_segment(bet))
-        gain, value = (s.weight - 1) * mass, s.weight * mass * s.returns
+        gain = (s.weight - 1) * mass
+        value = s.weight * mass * s.returns
         # One Newton step is 0 here, but carries b's own variation into the standard error and the bootstrap.
         step = s.mean(gain * s.per_segment(is_free.astype(np.float64))).divide_or_zero(s.mean(gain * gain))
         covered = s.mean(s.weight * mass) - step * s.mean(s.weight * mass * gain)
@@ -49,7 +50,8 @@ class EmpiricalLikelihood(Estimator):
         for _ in range(_NEWTON_STEPS * is_free.any()):
             gained = gain(s.per_segment(bet))
             slope, curvature = s.measure([s.mean(gained), s.mean(gained * gained)])[0].T
-            low, high = np.where(slope > 0, bet, low), np.where(slope > 0, high, bet)
+            low = np.where(slope > 0, bet, low)
+            high = np.where(slope > 0, high, bet)
             step = np.divide(slope, curvature, out=np.zeros_like(slope), where=is_free)
             bet = np.where(
                 (step == 0) | ((low < bet + step) & (bet + step < high)), bet + step, (low + high) / 2
@@ -64,7 +66,9 @@ class CressieRead(Estimator):
     """The masses nearest to uniform in squared distance, allowing for one unseen weight. One pass."""
 
     def formula(self, s: Scores) -> Expr:
-        n, weight, cap = s.units, s.weight, s.target.cap
+        n = s.units
+        weight = s.weight
+        cap = s.target.cap
         moments = s.mean(weight), s.mean(weight * weight)
         values = s.mean(weight * s.returns), s.mean(weight * weight * s.returns)
 

@@ -143,7 +143,8 @@ class MIPS(_Marginal):
         likelihood = np.atleast_3d(np.asarray(self.likelihood, np.float64))
         if likelihood.min() < 0 or not np.allclose(likelihood.sum(1), 1, rtol=0, atol=1e-4):
             raise InputError("likelihood must hold probabilities that sum to 1 over the categories.")
-        fields, (width, categories, dimensions) = Field.each(self.embedding, "embedding"), likelihood.shape
+        fields = Field.each(self.embedding, "embedding")
+        width, categories, dimensions = likelihood.shape
 
         def value(chunk: Batch, rows: Indices, actions: Array) -> Floats:
             single = len(fields) == 1 and len(chunk.raw(fields[0]).shape) == 1

@@ -51,7 +51,8 @@ class Scores(Steps):
 
     @cached_property
     def returns(self) -> Expr:
-        returns, declared = self.discounted(self.reward), self.metric.return_range
+        returns = self.discounted(self.reward)
+        declared = self.metric.return_range
         if declared is None:
             return returns
         slack = 1e-12 * max(abs(end) for end in (*declared, 0) if math.isfinite(end))

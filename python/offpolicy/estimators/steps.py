@@ -28,7 +28,8 @@ class Steps:
     """Operations along episodes. On bandit rows, each is trivial and costs nothing."""
 
     def __init__(self, reader: Reader) -> None:
-        self.reader, self.log = reader, reader.log
+        self.reader = reader
+        self.log = reader.log
         self.is_episodic = reader.log.structure.is_episodic
 
     def _along(self, op: str, value: Operand, level: int, data: float = 0.0) -> Expr:

@@ -31,7 +31,9 @@ class Target(Steps):
         name: Any = None,
     ) -> None:
         super().__init__(reader)
-        self.policy, self._ratio, self.name = policy, ratio, name
+        self.policy = policy
+        self._ratio = ratio
+        self.name = name
         self.max_weight = None if max_weight is None else number_in("max_weight", max_weight, 1, math.inf)
         self.is_estimated = isinstance(self.log.propensity, EstimatedPropensity) and not isinstance(
             policy, Weights
@@ -39,7 +41,8 @@ class Target(Steps):
         self.is_exact = ratio is None and policy.exact and not self.is_estimated
 
     def propensity(self) -> Expr:
-        given, fitted = self.log.propensity, self.reader.fitted
+        given = self.log.propensity
+        fitted = self.reader.fitted
         if given is None:
             raise InputError(
                 "The log has no propensities. Pass propensity= to Log, or EstimatedPropensity(classifier)."
@@ -90,7 +93,8 @@ class Target(Steps):
     @cached_property
     def cap(self) -> float | None:
         """A cap on `weight` that was declared or follows from what was. Never one that was observed."""
-        log, caps = self.log, [1.0 if self.policy is LOGGER else self.max_weight or math.inf]
+        log = self.log
+        caps = [1.0 if self.policy is LOGGER else self.max_weight or math.inf]
         least = log.min_propensity or (
             log.propensity.probability_range[0] if isinstance(log.propensity, Policy) else None
         )

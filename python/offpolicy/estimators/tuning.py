@@ -64,7 +64,8 @@ class Tuned:
 
         widths = errors * stdtrit(np.maximum(units - 1, 1), 1 - self.delta)
         order = np.argsort(-widths, axis=1, kind="stable")
-        values, widths = np.take_along_axis(values, order, 1), np.take_along_axis(widths, order, 1)
+        values = np.take_along_axis(values, order, 1)
+        widths = np.take_along_axis(widths, order, 1)
         gaps = abs(values[:, :, None] - values[:, None, :])
         clashes = np.tril(gaps > widths[:, :, None] + (math.sqrt(6) - 1) * widths[:, None, :], -1).any(2)
         return order[np.arange(len(order)), np.logical_and.accumulate(~clashes, 1).sum(1) - 1]

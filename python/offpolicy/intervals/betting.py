@@ -227,7 +227,7 @@ def read_sketch(sample: Sample, log: OpenLog, wanted: Flags | bool = True) -> _c
     ranges = [(each.low, each.high) for each in sample.ranges]
     expected, sketching = sample.kept.get("sketched", (None, None))
     if expected == ranges:
-        return sketching.result  # type: ignore[no-any-return]
+        return log.reader.result_of(sketching)  # type: ignore[no-any-return]
     stakes = _Stakes(sample.request, log.reweighted, ranges)
     chosen = stakes.possible(log.reader.segment_count) & wanted
     return log.reader.sketch(stakes.program(log.reader), chosen) if chosen.any() else _core.Sketch()

@@ -144,12 +144,8 @@ def _bucketed(sample: Sample, log: OpenLog, terms: list[int]) -> Units | None:
     buckets = Buckets.that_pay(moments.units.sum(), terms, reader.segment_count)
     if buckets is None or moments.weight_exponent(terms).any():
         return None
-    dealing = sample.kept.get("dealing")
-    if dealing is None:
-        dealing = buckets.dealing(log.program, reader.seed)
-        dealing.result = reader.reduce(dealing.fields, dealing.work, dealing.merge)
-    assert dealing.result is not None
-    return buckets.as_units(dealing.result, log.program.shape.terms)
+    dealing = sample.kept.get("dealing") or buckets.dealing(log.program, reader.seed)
+    return buckets.as_units(reader.result_of(dealing), log.program.shape.terms)
 
 
 def terms_of(formulas: list[Formula]) -> list[int]:

@@ -68,7 +68,8 @@ class Training:
     ) -> None:
         log = reader.log
         checks = checker([*inputs, *([] if log.sample_weight is None else [log.sample_weight])])
-        self.seed, self.counts = reader.seed, None
+        self.seed = reader.seed
+        self.counts = None
         self.folds = Folds(whole_number("folds", folds, 1, 1000), reader.seed, log.structure.unit_keys)
         self._sample_weight = log.sample_weight
         fields = [*fields, *checks.fields, *log.structure.fields]
@@ -96,10 +97,12 @@ class Training:
         share = max_rows / np.count_nonzero(folds >= 0)
         kept = np.flatnonzero((folds >= 0) & (ranks < max(share * layout.unit_count, self.folds.count)))
         self.batch = whole if len(kept) == whole.rows else whole.take(kept)
-        self.row_folds, self.counts = folds[kept], None if counts is None else counts[kept]
+        self.row_folds = folds[kept]
+        self.counts = None if counts is None else counts[kept]
 
     def _from_stream(self, reader: Reader, fields: Sequence[Field], max_rows: int) -> None:
-        source, folds = reader.log.source, self.folds
+        source = reader.log.source
+        folds = self.folds
         share = max_rows / reader.reduce(fields[:1], lambda batch, _: batch.rows, operator.add, grouped=False)
         columns = list(source.select(fields))
 

@@ -66,7 +66,8 @@ def _given_lists(log: Log, policy: Listed, field: Field) -> tuple[Expr, Expr]:
 
 def _given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
     predictions = dense_input(log, spec, "predictions")
-    lines, actions = matrix(predictions), log.actions
+    lines = matrix(predictions)
+    actions = log.actions
     if isinstance(policy, Dense):
 
         def matching(batch: Batch) -> Floats:
@@ -80,7 +81,8 @@ def _given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:
 
         are_alike = len(predictions.stored) == len(policy.lines.stored)
         lines = matrix(Input(matching, predictions.fields, predictions.stored if are_alike else ()))
-        expected, places = Expr("dot", (policy.matrix, lines), STEP).after(policy.check), policy.places
+        expected = Expr("dot", (policy.matrix, lines), STEP).after(policy.check)
+        places = policy.places
     else:
         first = predictions.fields[0]
         width = len(actions or ()) or _width(log, predictions)

@@ -49,7 +49,9 @@ def _require_classifier(classifier: Any) -> None:
 
 
 def estimated_propensity(reader: Reader, spec: EstimatedPropensity) -> Expr:
-    log, classifier, floor = reader.log, spec.classifier, number_in("floor", spec.floor, 0, 1, "()")
+    log = reader.log
+    classifier = spec.classifier
+    floor = number_in("floor", spec.floor, 0, 1, "()")
     if spec.calibrate:
         from sklearn.calibration import CalibratedClassifierCV
 
@@ -82,8 +84,10 @@ def classifier_weights(reader: Reader, policy: Policy, classifier: Any, folds: i
     log = reader.log
     _require_classifier(classifier)
     training = Training(reader, [policy.probability(log)], Features.fields(log), folds, TRAINING_ROWS)
-    features, weights = Features(log, training.batch), training.weights()
-    chooser, rng = policy.chooser(log, features.vocabulary), np.random.default_rng(training.seed)
+    features = Features(log, training.batch)
+    weights = training.weights()
+    chooser = policy.chooser(log, features.vocabulary)
+    rng = np.random.default_rng(training.seed)
     drawn = []
     for _, chunk in chooser.prepared(training.batch).chunks(CHUNK_ENTRIES // chooser.breadth):
         rows, actions, probabilities = chooser.choices.load(chunk)

@@ -20,7 +20,8 @@ class _Logged(Policy):
     """The probability (or density) of the logged action, and nothing else."""
 
     def __init__(self, given: Field | float, most: float) -> None:
-        self.given, self.most = given, most
+        self.given = given
+        self.most = most
 
     @property
     def probability_range(self) -> tuple[float | None, float]:

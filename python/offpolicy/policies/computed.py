@@ -52,7 +52,10 @@ class _Computed(Policy):
         return log.actions
 
     def probability(self, log: Log) -> Expr:
-        lines, columns, action, declared = self.lines(log), self._columns(log), log.action, log.actions
+        lines = self.lines(log)
+        columns = self._columns(log)
+        action = log.action
+        declared = log.actions
         problem = (
             unknown_action(log, "policy")
             if columns is log.actions
@@ -88,7 +91,8 @@ class _Computed(Policy):
         )
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
-        lines, columns = self.lines(log), self._columns(log)
+        lines = self.lines(log)
+        columns = self._columns(log)
 
         def choices(batch: Batch) -> Choices:
             chances = lines.load(batch)
@@ -138,7 +142,10 @@ class ClassifierPolicy(_Computed):
         return Index(self.classifier.classes_, "The classifier's classes")
 
     def lines(self, log: Log) -> Input:
-        classifier, context, classes, greedy = self.classifier, log.context, self._columns(log), self.greedy
+        classifier = self.classifier
+        context = log.context
+        classes = self._columns(log)
+        greedy = self.greedy
         if not context:
             raise InputError("ClassifierPolicy needs features: pass context= to Log.")
         named = _named_inputs(classifier, log)

@@ -28,7 +28,9 @@ def _order_by_label(headers: list[Any], actions: Index | None) -> list[int] | No
 
 def dense_input(log: Log, spec: Any, role: str) -> Input:
     """Rows × actions. A further axis, of positions, is resolved by each row's position."""
-    fields, position, actions = Field.each(spec, role), log.position, log.actions
+    fields = Field.each(spec, role)
+    position = log.position
+    actions = log.actions
     order = _order_by_label(fields[0].headers or [field.column for field in fields], actions)
 
     def load(batch: Batch) -> Floats:
@@ -72,7 +74,8 @@ def columns_of(actions: Index | None, width: int) -> Index:
 
 def logged_places(log: Log, role: str) -> Expr:
     """Each logged action's column in a dense input."""
-    action, actions = log.needs("action", f"A {role} over all actions"), log.actions
+    action = log.needs("action", f"A {role} over all actions")
+    actions = log.actions
     if actions is None:
         return field_column(action)
     return lookup(lambda batch: actions.find(batch.keys(action)), [action])
@@ -107,7 +110,8 @@ class Dense(Policy):
         )
 
     def chooser(self, log: Log, vocabulary: Index | None) -> Chooser:
-        load, actions = self.lines.load, log.actions
+        load = self.lines.load
+        actions = log.actions
 
         def choices(batch: Batch) -> Choices:
             lines = load(batch)

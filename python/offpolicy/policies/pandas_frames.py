@@ -20,8 +20,8 @@ def pandas() -> Any:
 def to_pandas(frame: Any, categories: dict[str, Any]) -> Any:
     """A Polars frame, with these categorical types. Polars' own conversion would need PyArrow."""
     plain = pandas().DataFrame({values.name: values.to_numpy() for values in frame})
-    own = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
-    return plain.astype(dict.fromkeys(own, "category") | categories)
+    categorical = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
+    return plain.astype(dict.fromkeys(categorical, "category") | categories)
 
 
 def fitted_names(model: Any) -> list[str] | None:

@@ -38,7 +38,8 @@ class Uniform(Policy):
         return (None, 1.0) if isinstance(self.n_actions, str) else (1 / self.n_actions, 1 / self.n_actions)
 
     def probability(self, log: Log) -> Expr:
-        count, action = self.n_actions, log.action
+        count = self.n_actions
+        action = log.action
         if isinstance(count, str):
             field = Field(count, "n_actions")
             return 1 / field_column(field).checked(1, np.inf, field, "must be at least 1")

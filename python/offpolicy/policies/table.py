@@ -203,7 +203,8 @@ class PolicyTable(Policy):
         listed, _, keys = self._join(log)
         table_groups, groups = self._grouper(keys)
         order, offsets, _ = _core.group_rows(table_groups.astype(np.uint32), int(table_groups.max()) + 1)
-        entries, probabilities = Layout(len(table_groups), order, offsets), self.probabilities
+        entries = Layout(len(table_groups), order, offsets)
+        probabilities = self.probabilities
         actions = listed if vocabulary is None else vocabulary.find(listed)
 
         def choices(batch: Batch) -> Choices:

@@ -67,14 +67,14 @@ def _fit(
 ) -> tuple[Floats, Floats, Floats]:
     """Least squares at every key: the coefficients, the regressors, and each episode's leverage."""
     chunks = [slice(start, start + _CHUNK) for start in range(0, len(times), _CHUNK)]
-    regressors, leverage = np.empty((len(times), len(future) + 1)), np.empty(len(times))
-    design, gram, sums = (
-        regressors[:, :-1],
-        np.zeros((len(future),) * 2),
-        np.zeros((len(future), len(average))),
-    )
+    regressors = np.empty((len(times), len(future) + 1))
+    leverage = np.empty(len(times))
+    design = regressors[:, :-1]
+    gram = np.zeros((len(future),) * 2)
+    sums = np.zeros((len(future), len(average)))
     for rows in chunks:
-        design[rows], regressors[rows, -1] = basis(times[rows]), weights[rows] - 1
+        design[rows] = basis(times[rows])
+        regressors[rows, -1] = weights[rows] - 1
         gram += design[rows].T @ design[rows]
         jumps = [np.bincount(places[rows], column * weights[rows], len(average)) for column in design[rows].T]
         # w − 1 has mean 0 at every time, and as a control variate it takes the weights' noise out of the CDF.

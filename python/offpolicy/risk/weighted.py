@@ -86,7 +86,7 @@ class WeightedEpisodes(HoldsClosures):
         self.exponent: float = sample.moments.weight_exponent([weighting.mean_return]).item()
         #: The episodes' total sample weight.
         self.count: float = sample.moments.total_weight([weighting.mean_weight]).item()
-        surveyed = None if survey is None else survey.result
+        surveyed = None if survey is None else self.reader.result_of(survey)
         #: Some returns from all over a streamed log, if the first pass took them.
         self.spread_returns = None if surveyed is None else np.concatenate(surveyed.spread_returns)
         self.sparse = None if surveyed is None or self.exponent else surveyed.sparse

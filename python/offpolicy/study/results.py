@@ -125,10 +125,8 @@ class Study(Tabular):
             )
         places = {seed: row for row, seed in enumerate(self.seeds.tolist())}
         rows = {old: places[int(earlier.seeds[old])] for old in np.flatnonzero(earlier.done).tolist()}
-        self.estimates[list(rows.values())], self.done[list(rows.values())] = (
-            earlier.estimates[list(rows)],
-            True,
-        )
+        self.estimates[list(rows.values())] = earlier.estimates[list(rows)]
+        self.done[list(rows.values())] = True
         self.details |= {
             (rows[row], column): entry for (row, column), entry in earlier.details.items() if row in rows
         }
@@ -182,10 +180,8 @@ class Study(Tabular):
         return float(np.median(tops)) or 1.0 if tops else 1.0
 
     def _scorers(self, z_max: float | None, alpha: float) -> dict[str, Callable[[Floats], Floats]]:
-        limit, alpha = (
-            self.z_max if z_max is None else number_in("z_max", z_max, 0, math.inf, "()"),
-            number_in("alpha", alpha, 0, 1),
-        )
+        limit = self.z_max if z_max is None else number_in("z_max", z_max, 0, math.inf, "()")
+        alpha = number_in("alpha", alpha, 0, 1)
         return {
             "au_cdf": lambda errors: scores.au_cdf_terms(errors, limit),
             "cvar": lambda errors: scores.cvar_terms(errors, alpha),
@@ -221,7 +217,8 @@ class Study(Tabular):
 
         A tie is a paired difference within the noise of the seeds, of the logs and of the true values.
         """
-        errors, rows = self._errors(), [dict[str, Any](estimator=name) for name in self.estimators]
+        errors = self._errors()
+        rows = [dict[str, Any](estimator=name) for name in self.estimators]
         for name in ("au_cdf", "cvar", "mean", "std"):
             standing = self._standing(name, z_max, alpha, confidence)
             for index, row in enumerate(rows):
@@ -322,7 +319,8 @@ class Study(Tabular):
     def _hyperparameter(self, estimator: str, name: str) -> tuple[list[Any], Floats]:
         """Its value and the error, in the seeds that have one."""
         one_of("estimator", estimator, self.estimators)
-        column, errors = self.estimators.index(estimator), self.squared_errors[estimator]
+        column = self.estimators.index(estimator)
+        errors = self.squared_errors[estimator]
         details = [self.details.get((row, column), {}) for row in np.flatnonzero(self.done).tolist()]
         details = [
             drawn | {"task": self.task_names[task]}

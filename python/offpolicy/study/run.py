@@ -63,7 +63,8 @@ def ieoe(
         name: For a checkpoint, stands for your own functions and models, which are then not compared.
         progress: Shows a bar on stderr; by default, only on a terminal.
     """
-    tasks, by_name = list(tasks) if isinstance(tasks, Iterable) else [tasks], named(estimators)
+    tasks = list(tasks) if isinstance(tasks, Iterable) else [tasks]
+    by_name = named(estimators)
     if not tasks or not all(isinstance(task, Task) for task in tasks):
         raise InputError("Give one or more tasks: Task(log, policy, true_value).")
     numbers = _seed_numbers(seeds)

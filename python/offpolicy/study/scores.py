@@ -88,7 +88,8 @@ def explained_share(values: list[object], errors: Floats) -> float:
     """How much of the variance of the errors' ranks a hyperparameter explains, beyond what chance would."""
     from scipy.stats import rankdata
 
-    ranks, groups = rankdata(errors), np.unique(np.array(list(map(str, values))), return_inverse=True)[1]
+    ranks = rankdata(errors)
+    groups = np.unique(np.array(list(map(str, values))), return_inverse=True)[1]
     if groups.max() >= 10 and all(isinstance(value, int | float) for value in values):
         groups = ((rankdata(values, "min") - 1) * min(10, max(len(values) // 10, 2)) // len(values)).astype(
             np.intp

@@ -61,7 +61,9 @@ class Problem:
     def __init__(self, log: Log, policy: Any, sample_size: int | None, root: int) -> None:
         if log.skips_bad_rows:
             raise InputError("ieoe does not skip bad rows. Clean the log first.")
-        self.log, self.policy, self.root = log, policy, root
+        self.log = log
+        self.policy = policy
+        self.root = root
         log.refresh()
         s = _scores(log, policy)
         program = checker([*log.checked_inputs, s.returns, s.target.policy.ratio(log, lambda: s.reward)])
@@ -124,11 +126,9 @@ class Problem:
                 Resample(self.log, self.policy, _core.draw_counts(self.units, self.size, self.root, seed))
                 for seed in seeds
             ]
-        source, root, shares = (
-            self.log.source,
-            self.root,
-            np.array(list(self.part_units.values())) / self.units,
-        )
+        source = self.log.source
+        root = self.root
+        shares = np.array(list(self.part_units.values())) / self.units
         quotas = [
             dict(
                 zip(
@@ -204,7 +204,8 @@ def _model_quality(s: Scores, predicted: Predicted | None) -> dict[str, float]:
             operator.add,
         )
         quality = {"model_rmse": float(np.sqrt(np.mean((rewards - predictions) ** 2)))}
-        hits, misses = predictions[rewards == 1], np.sort(predictions[rewards == 0])
+        hits = predictions[rewards == 1]
+        misses = np.sort(predictions[rewards == 0])
         if len(hits) and len(misses) and len(hits) + len(misses) == len(rewards):
             beaten = np.searchsorted(misses, hits, "left") + np.searchsorted(misses, hits, "right")
             quality["model_auc"] = float(beaten.mean() / (2 * len(misses)))

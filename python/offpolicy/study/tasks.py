@@ -71,7 +71,8 @@ def ab_tasks(logs: Log | Mapping[Any, Log], policies: Mapping[Any, Any]) -> list
     arms = _arms(logs) if isinstance(logs, Log) else dict(logs)
     if len(arms) < 2:
         raise InputError(f"An A/B study needs two or more arms; this has {list(arms)}.")
-    arms, tasks = {str(name): log for name, log in arms.items()}, []
+    arms = {str(name): log for name, log in arms.items()}
+    tasks = []
     for name, policy in policies.items():
         if str(name) not in arms:
             raise InputError(f"There is no arm {name!r}. {suggestion(name, arms)}")

@@ -90,7 +90,7 @@ def summarize(
     this_part = Part.of(sums, log, sample.log.program.fields, part)
     this_part = this_part._replace(estimates=digest_of_estimates(sample.moments, sample.request))
 
-    histogram = None if binning is None else binning.result
+    histogram = None if binning is None else reader.result_of(binning)
     if keeps_histogram and binning is None:
         weighted = WeightedEpisodes(log, policy, max_weight, rng=reader.seed, may_be_empty=True)
         cuts = sampled_edges(weighted)

@@ -58,12 +58,12 @@ impl Cdf {
     #[new]
     #[pyo3(signature = (values, masses, total=None))]
     fn new(py: Python, values: In, masses: In, total: Option<f64>) -> PyResult<Self> {
-        let own = masses.as_slice()?;
-        if own.is_empty() || own.len() != values.as_slice()?.len() {
+        let weights = masses.as_slice()?;
+        if weights.is_empty() || weights.len() != values.as_slice()?.len() {
             return Err(PyValueError::new_err("a CDF needs as many masses as values, and at least one"));
         }
-        let ([cumulative], last) = filled(py, own.len(), |[out]| {
-            run(py, |workers| risk::accumulate(workers, own, out).map(|()| out[own.len() - 1]))
+        let ([cumulative], last) = filled(py, weights.len(), |[out]| {
+            run(py, |workers| risk::accumulate(workers, weights, out).map(|()| out[weights.len() - 1]))
         })?;
         let [values, masses, cumulative] =
             [&*values, &*masses, cumulative.to_dyn()].map(|array| array.clone().unbind());

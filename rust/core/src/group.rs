@@ -60,7 +60,7 @@ pub fn group_rows(
                 .map(move |&(code, row)| (code as usize - (at << shift), first + row as usize))
         });
         let starts = order_by(rows, ends.len(), order);
-        ends.iter_mut().zip(&starts[1..]).for_each(|(end, own)| *end = before + own);
+        ends.iter_mut().zip(&starts[1..]).for_each(|(end, start)| *end = before + start);
         Ok(steps.map_or(Vec::new(), |steps| order_by_step(steps, &starts, order)))
     })?;
     Ok(repeated.concat())

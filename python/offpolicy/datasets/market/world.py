@@ -65,9 +65,9 @@ def world(n_items: int, n_candidates: int, slots: int) -> World:
     # Each search comes once with each taste. Every item is a candidate of about two searches.
     searches = max(2 * n_items // n_candidates, 50)
     places = np.arange(searches * n_candidates).reshape(searches, n_candidates)
-    found = rng.permutation(n_items)[places % n_items]
+    retrieved = rng.permutation(n_items)[places % n_items]
     # All of that comes twice, with two draws of the logger's error.
-    candidates = np.tile(found, (2 * len(CATEGORIES), 1))
+    candidates = np.tile(retrieved, (2 * len(CATEGORIES), 1))
     taste = np.tile(np.arange(len(CATEGORIES)).repeat(searches), 2)
 
     relevance = 0.5 * quality[candidates] + 1.0 * (category[candidates] == taste[:, None])

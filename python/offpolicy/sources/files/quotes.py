@@ -58,7 +58,8 @@ def _survey_bytes(path: str, separator: str) -> Lines:
         while block := file.read(_BLOCK_BYTES):
             count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             has_quote = has_quote or b'"' in block
-            before, last = last, block
+            before = last
+            last = block
     if last and not last.endswith(b"\n"):
         count += 1
     tail = _not_blank((before[-65536:] + last)[-65536:].decode(errors="replace").split("\n")[1:], separator)

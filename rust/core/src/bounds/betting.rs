@@ -92,21 +92,21 @@ impl<'a> Points<'a> {
     /// Maximises over λ by safeguarded Newton steps from `bet`, which is left at the best found.
     fn best_wealth(&self, m: f64, bet: &mut f64) -> Wealth {
         let (mut low, mut high) = (0.0, BOLDEST);
-        let mut found = wealth(self, m, *bet);
+        let mut reached = wealth(self, m, *bet);
         for _ in 0..80 {
-            if found.slope > 0.0 {
+            if reached.slope > 0.0 {
                 low = *bet
             } else {
                 high = *bet
             }
-            let step = found.slope / found.curvature;
-            if !step.is_finite() || found.slope.abs() * step.abs().min(high - low) < TOLERANCE {
+            let step = reached.slope / reached.curvature;
+            if !step.is_finite() || reached.slope.abs() * step.abs().min(high - low) < TOLERANCE {
                 break;
             }
             *bet += step.clamp(0.9 * (low - *bet), 0.99 * (high - *bet));
-            found = wealth(self, m, *bet);
+            reached = wealth(self, m, *bet);
         }
-        found
+        reached
     }
 
     pub fn rejects(&self, m: f64, threshold: f64) -> bool {
@@ -127,21 +127,21 @@ impl<'a> Points<'a> {
             * (-(2.0 * threshold * spread).sqrt().max(threshold) * self.largest_y / sum_y).max(-8.0).exp();
         let mut bet = (2.0 * threshold / spread).sqrt().min(0.5);
         for _ in 0..100 {
-            let found = self.best_wealth(m, &mut bet);
-            if found.log >= threshold {
+            let reached = self.best_wealth(m, &mut bet);
+            if reached.log >= threshold {
                 rejected = m
             } else {
                 accepted = m
             }
-            if (0.0..4.0 * TOLERANCE).contains(&(found.log / threshold - 1.0))
+            if (0.0..4.0 * TOLERANCE).contains(&(reached.log / threshold - 1.0))
                 || accepted - rejected <= 1e-14 * accepted
             {
                 break;
             }
             // √Φ is nearly linear in log m. Aim just inside the rejected side.
-            let root = found.log.sqrt();
+            let root = reached.log.sqrt();
             let next = m
-                * (2.0 * root * (root - (threshold * (1.0 + 2.0 * TOLERANCE)).sqrt()) / found.sensitivity)
+                * (2.0 * root * (root - (threshold * (1.0 + 2.0 * TOLERANCE)).sqrt()) / reached.sensitivity)
                     .exp();
             m = if rejected < next && next < accepted { next } else { rejected.midpoint(accepted) };
         }

@@ -58,7 +58,7 @@ pub fn band(
         let moments = |c: usize| if above { from_fn(|k| all[c][k] - below[c][k]) } else { below[c] };
         let bounds = (0..TRUNCATIONS)
             .map(|c| (empirical_bernstein(moments(c), ceilings[c], n as f64, log), ceilings[c]));
-        bounds.fold((0.0, 0.0), |best, own| if own.0 > best.0 { own } else { best })
+        bounds.fold((0.0, 0.0), |best, other| if other.0 > best.0 { other } else { best })
     };
     // The error rates are scaled to sum to delta, whatever the search does.
     let edges = |keys: &[Key], bound: &dyn Fn(f64, bool, f64) -> f64| {
@@ -74,7 +74,7 @@ pub fn band(
         let [worst, best] = edges(keys, &|key, above, log| forecast(key, above, log).0);
         best.cdf().mean() - worst.cdf().mean()
     });
-    let found = edges(&keys, &|key, above, log| {
+    let band = edges(&keys, &|key, above, log| {
         if workers.poll().is_err() {
             return 0.0;
         }
@@ -83,7 +83,7 @@ pub fn band(
         let moments = weights.iter().fold([0.0; 2], |moments, weight| add(moments, weight.min(ceiling), n));
         empirical_bernstein(moments, ceiling, n as f64, log)
     });
-    workers.proceed().map(|()| found)
+    workers.proceed().map(|()| band)
 }
 
 /// Changes one key at a time, and keeps each change that does not enlarge the `area`.
@@ -105,9 +105,9 @@ fn tuned(
             key.value = (key.value + step * (high - low) * 0.001f64.powf(rng.random())).clamp(low, high);
         }
         trial.sort_by(|a, b| a.value.total_cmp(&b.value));
-        let found = area(&trial);
-        if found <= least {
-            (keys, least) = (trial, found);
+        let trial_area = area(&trial);
+        if trial_area <= least {
+            (keys, least) = (trial, trial_area);
         }
     }
     keys

@@ -53,13 +53,13 @@ impl<S: Simd> Marginals<S> {
         let shown_first = tile.shown.iter().chain(&tile.unshown).map(|scores| scores[lane]);
         let scores: Vec<_> = shown_first.filter(|&score| score > GONE).collect();
         let reached = tile.slots[lane].min(scores.len());
-        let found = race_ranks(tile.simd, &scores, temperature, items.len(), reached);
-        for (&item, found) in items.iter().zip(found.chunks_exact(reached + 1)) {
+        let raced = race_ranks(tile.simd, &scores, temperature, items.len(), reached);
+        for (&item, raced) in items.iter().zip(raced.chunks_exact(reached + 1)) {
             let (later, ranks) = self.ranks.of(item).split_last_mut().expect("there is a slot");
             for (rank, chances) in ranks.iter_mut().enumerate() {
-                chances[lane] = if rank < reached { found[rank] } else { 0.0 };
+                chances[lane] = if rank < reached { raced[rank] } else { 0.0 };
             }
-            later[lane] = found[reached];
+            later[lane] = raced[reached];
         }
     }
 }

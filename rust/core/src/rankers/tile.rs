@@ -97,18 +97,18 @@ impl<S: Simd> Tile<S> {
     fn show(&mut self, items: i64x8<S>) {
         let gone = all(self.simd, GONE);
         let mut shown = gone;
-        let [mut place, mut found, mut matches] = [all(self.simd, 0.0); 3];
+        let [mut place, mut item_place, mut matches] = [all(self.simd, 0.0); 3];
         for (scores, ids) in self.unshown.iter_mut().zip(&self.ids) {
             let is_item = ids.bitcast::<i64x8<S>>().simd_eq(items);
             shown = is_item.select(*scores, shown);
             // A plain choice would become a masked store, which is slow to read back.
             *scores += is_item.select(gone, all(self.simd, 0.0));
-            found = is_item.select(place, found);
+            item_place = is_item.select(place, item_place);
             matches = is_item.select(matches + 1.0, matches);
             place += 1.0;
         }
         self.shown.push(shown);
-        self.places.push(found);
+        self.places.push(item_place);
         self.matches.push(matches);
     }
 

@@ -174,8 +174,8 @@ fn counted_sums(values: &[f64], masses: &[f64], centre: f64, members: &[u32], co
     let [mut total, mut first, mut second] = [Lanes::ZERO; 3];
     for (row, (value, &mass, &unit)) in izip!(values, masses, members).enumerate() {
         members.get(row + 32).inspect(|&&later| fetch(&counts[later as usize]));
-        let own = counts[unit as usize];
-        let (drawn, gap) = (Lanes(std::array::from_fn(|lane| f64::from(own[lane]))) * Lanes::splat(mass), Lanes::splat(value - centre));
+        let unit_counts = counts[unit as usize];
+        let (drawn, gap) = (Lanes(std::array::from_fn(|lane| f64::from(unit_counts[lane]))) * Lanes::splat(mass), Lanes::splat(value - centre));
         (total, first, second) = (total + drawn, first + drawn * gap, second + drawn * gap * gap);
     }
     [total, first, second]

@@ -44,7 +44,7 @@ pub struct Cdf<'a> {
 pub fn accumulate(workers: &Workers, masses: &[f64], out: &mut [f64]) -> Result<()> {
     let running = |masses: &[f64]| masses.iter().fold(0.0, |total, mass| total + mass);
     let totals = workers.map(masses.len(), masses.chunks(CHUNK), |masses| Ok(running(masses)))?;
-    let starts = totals.iter().scan(0.0, |total, own| Some(std::mem::replace(total, *total + own)));
+    let starts = totals.iter().scan(0.0, |total, part| Some(std::mem::replace(total, *total + part)));
     workers.map(
         masses.len(),
         masses.chunks(CHUNK).zip(out.chunks_mut(CHUNK)).zip(starts),

@@ -28,10 +28,10 @@ pub fn largest_deviations(
     seed: u64,
 ) -> Result<Vec<f64>> {
     let groups = 0..replicates.div_ceil(TOGETHER) as u64;
-    let found = workers.map(fit.design.values.len() * replicates, groups, |group| {
+    let by_group = workers.map(fit.design.values.len() * replicates, groups, |group| {
         deviations(workers, fit, mix(seed, group))
     })?;
-    Ok(found.iter().flat_map(|lanes| lanes.0).take(replicates).collect())
+    Ok(by_group.iter().flat_map(|lanes| lanes.0).take(replicates).collect())
 }
 
 vectorised! {

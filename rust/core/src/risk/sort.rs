@@ -58,11 +58,11 @@ fn padded(edges: &[f64]) -> Vec<f64> {
 /// Each value's bin `[edgeᵢ₋₁, edgeᵢ)`.
 pub fn bins_of(workers: &Workers, edges: &[f64], values: &[f64], bins: &mut [u32]) -> Result<()> {
     let (edges, parts) = (padded(edges), values.chunks(1 << 16).zip(bins.chunks_mut(1 << 16)));
-    let found = workers.map(4 * values.len(), parts, |(values, bins)| {
+    let sorted = workers.map(4 * values.len(), parts, |(values, bins)| {
         locate(&edges, values, bins, &mut vec![0; edges.len()]);
         Ok(())
     });
-    found.map(drop)
+    sorted.map(drop)
 }
 
 /// Moves the pairs into the bins `[edgeᵢ₋₁, edgeᵢ)`, keeping their order. Returns the bins' lengths.

@@ -45,13 +45,13 @@ impl<'a> Tiled<'a> {
         let tile = self.before.partition_point(|before| before[0] < goal * REACHED || before[0] == 0.0) - 1;
         let [mut mass, mut moment] = self.before[tile];
         let mut quantile = self.centre;
-        for (value, own) in self.rows(tile, counts) {
-            quantile = if own > 0.0 { value } else { quantile };
-            if mass + own >= goal * REACHED && mass + own > 0.0 {
+        for (value, row_mass) in self.rows(tile, counts) {
+            quantile = if row_mass > 0.0 { value } else { quantile };
+            if mass + row_mass >= goal * REACHED && mass + row_mass > 0.0 {
                 break;
             }
-            mass += own;
-            moment += own * (value - self.centre);
+            mass += row_mass;
+            moment += row_mass * (value - self.centre);
         }
         (quantile, (moment + (goal - mass) * (quantile - self.centre)) / self.sums[0])
     }

@@ -131,21 +131,21 @@ pub fn unit_columns(
             .segments
             .map_or(vec![0, units.len()], |(codes, segments)| offsets(&codes[units.clone()], segments)))
     })?;
-    let lengths = |segment: usize| offsets.iter().map(move |own| own[segment + 1] - own[segment]);
+    let lengths = |segment: usize| offsets.iter().map(move |starts| starts[segment + 1] - starts[segment]);
     let columns = |segment| (0..width).map(|_| vec![0.0; lengths(segment).sum()]).collect();
     let mut all: Vec<Vec<_>> = (0..layout.segment_count()).map(columns).collect();
     let mut parts: Vec<_> = chunks.iter().map(|_| Vec::new()).collect();
     for (segment, columns) in all.iter_mut().enumerate() {
         for column in columns {
-            parts.iter_mut().zip(split(column, lengths(segment))).for_each(|(part, own)| part.push(own));
+            parts.iter_mut().zip(split(column, lengths(segment))).for_each(|(part, piece)| part.push(piece));
         }
     }
     workers.map(plan.cost_ns(layout.rows), chunks.into_iter().zip(parts), |(units, mut rest)| {
         visit_blocks(plan, batch, &stage, units, |block| {
-            let own = rest[block.segment * width..][..width].iter_mut();
+            let columns = rest[block.segment * width..][..width].iter_mut();
             write(
                 block,
-                &mut own.filter_map(|column| column.split_off_mut(..block.units())).collect::<Vec<_>>(),
+                &mut columns.filter_map(|column| column.split_off_mut(..block.units())).collect::<Vec<_>>(),
             );
         });
         Ok(())

@@ -16,7 +16,8 @@ pub fn pays(batch: &Batch, rows: usize) -> bool {
     let layout = &batch.layout;
     let is_plain =
         batch.matrices.is_empty() && layout.order.or(layout.episodes).or(layout.clusters).is_none();
-    let is_sparse = |wanted: &[bool]| 4 * wanted.iter().filter(|&&own| own).count() < wanted.len();
+    let is_sparse =
+        |wanted: &[bool]| 4 * wanted.iter().filter(|&&is_wanted| is_wanted).count() < wanted.len();
     is_plain
         && 8 * rows * batch.columns.len() > CACHED_BYTES
         && layout.segment_count() > 16

@@ -121,7 +121,7 @@ pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -
         }
     })?;
     let cost = 100 * all.iter().map(Squares::len).sum::<usize>();
-    let found = workers.map(cost, all.into_iter().enumerate(), |(index, squares)| {
+    let parts = workers.map(cost, all.into_iter().enumerate(), |(index, squares)| {
         let (segment, term) = ((index / terms) as f64, (index % terms) as f64);
         let corners = |(square, counts): (u64, [f64; 4])| {
             [0, 1, 1 << 32, 1 << 32 | 1].map(|step| square + step).into_iter().zip(counts)
@@ -134,7 +134,7 @@ pub fn collect(workers: &Workers, plan: &Plan, batch: &Batch, wanted: &[bool]) -
         };
         Ok(cells.chunk_by(|a, b| a.0 == b.0).map(entry).collect::<Vec<_>>())
     })?;
-    Ok(Sketch(found.concat()))
+    Ok(Sketch(parts.concat()))
 }
 
 impl Sketch {
