@@ -20,6 +20,9 @@ from ..tables import printable
 #: An action with this many expected rows, plus the logarithm of the number of actions, is rarely absent
 #: by chance.
 _EXPECTED_ROWS = 7
+#: A policy over many actions is asked about fewer of the sampled rows.
+_MOST_CHOICES = 1 << 19
+_FEWEST_ROWS = 32
 
 
 @stored
@@ -68,9 +71,12 @@ def fields_to_sample(targets: Sequence[Target]) -> dict[Target, list[Field]]:
 
 def spread_rows(batch: Batch) -> Indices:
     """A few rows from all over the batch."""
-    count = min(max(batch.rows // 512, 256), batch.rows)
+    return _spread(min(max(batch.rows // 512, 256), batch.rows), batch.rows)
+
+
+def _spread(count: int, rows: int) -> Indices:
     # Steps of the golden ratio fall in with no period that the rows may have.
-    return np.unique((np.arange(count) * 0.6180339887498949 % 1 * batch.rows).astype(np.intp))
+    return np.unique((np.arange(count) * 0.6180339887498949 % 1 * rows).astype(np.intp))
 
 
 def absent_actions(target: Target, sample: Batch, rows: float, largest_weight: float) -> list[Any]:
@@ -78,7 +84,11 @@ def absent_actions(target: Target, sample: Batch, rows: float, largest_weight: f
     action = target.log.needs("action", "")
     vocabulary = _GrowingIndex(distinct(sample.keys(action)))
     try:
-        _, places, probabilities = target.policy.chooser(target.log, vocabulary).choices.load(sample)
+        chooser = target.policy.chooser(target.log, vocabulary)
+        most_rows = max(_MOST_CHOICES // chooser.breadth, _FEWEST_ROWS)
+        if sample.rows > most_rows:
+            sample = sample.take(_spread(most_rows, sample.rows))
+        _, places, probabilities = chooser.choices.load(sample)
     except InputError:  # The pass has checked the rows, so the policy does not tell its distribution.
         return []
     is_added = places >= len(vocabulary)

@@ -14,7 +14,17 @@ from .spool import Spool
 from .values import is_text
 
 #: Columns in these roles are never read as ids or dates.
-_NUMERIC_ROLES = ("reward", "propensity", "log_propensity", "density", "sample_weight", "policy")
+_NUMERIC_ROLES = (
+    "reward",
+    "propensity",
+    "log_propensity",
+    "density",
+    "sample_weight",
+    "policy",
+    "predictions",
+    "the logged prediction",
+    "the expected prediction",
+)
 
 
 class _NoNumber(Exception):

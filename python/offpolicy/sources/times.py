@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from itertools import product
 
 import polars as pl
@@ -13,33 +14,32 @@ _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y",
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H%M%S%.f", "%H%M")
 _LOCAL_FORMS = [*_DAYS, *(f"{day}{gap}{time}" for day, gap, time in product(_DAYS, " T", _TIMES))]
 _ZONED_FORMS = [f"%Y-%m-%d{gap}{time}%#z" for gap, time in product(" T", _TIMES[:2])]
+#: An earlier year had two digits, and so could be the day.
+_YEAR_1000 = int(datetime(1000, 1, 1, tzinfo=UTC).timestamp()) * 10**6
 
 
-def _microseconds(cell: pl.Expr, form: str) -> pl.Expr:
+def _microseconds(text: pl.Series, form: str) -> pl.Series:
     # Nanoseconds would end in the year 2262.
-    time = cell.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False, cache=False)
-    # A year of two digits could be the day.
-    return pl.when(time.dt.year() >= 1000).then(time.to_physical())
+    times = text.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False, cache=False)
+    return apply(times.to_physical(), pl.when(pl.first() >= _YEAR_1000).then(pl.first()))
 
 
 def _parse(text: pl.Series, forms: list[str]) -> pl.Series:
     """Nanoseconds since 1970, with null for a cell that fits none of the forms."""
-    cell = pl.first()
     times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
-    rows = text.str.contains(r"\d{4}").arg_true()
+    rows = text.str.contains("[0-9]{4}").arg_true()
     if rows.is_empty():
         return times.cast(pl.Int128)
     # To save time, begin with the form of the first cell.
-    fits = (
-        text.gather(rows[:1]).to_frame("cell").select(_microseconds(cell, form).alias(form) for form in forms)
-    )
-    for form in sorted(forms, key=lambda form: fits[form].has_nulls()):
-        parsed = apply(text.gather(rows), _microseconds(cell, form))
+    first = text.gather(rows[:1])
+    likely = next((form for form in forms if not _microseconds(first, form).has_nulls()), None)
+    for form in sorted(forms, key=lambda form: form != likely):
+        parsed = _microseconds(text.gather(rows), form)
         times.scatter(rows, parsed)
         rows = rows.filter(parsed.is_null())
         if rows.is_empty():
             break
-    beyond = cell.str.extract(r"\.\d{6}(\d{1,3})").str.pad_end(3, "0").cast(pl.Int128).fill_null(0)
+    beyond = pl.first().str.extract(r"\.\d{6}(\d{1,3})").str.pad_end(3, "0").cast(pl.Int128).fill_null(0)
     return apply(text, pl.lit(times).cast(pl.Int128) * 1000 + beyond)
 
 

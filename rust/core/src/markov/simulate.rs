@@ -1,6 +1,11 @@
 //! Drawing the policy's episodes from the count model.
 
-use std::ops::Range;
+use std::sync::OnceLock;
+
+use rand::SeedableRng;
+use rand_distr::Distribution;
+use rand_distr::weighted::WeightedAliasIndex;
+use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
 use super::{Counts, ENDED, Shape, UNKNOWN};
 use crate::Result;
@@ -12,81 +17,110 @@ const CHUNK: usize = 1 << 11;
 const NEGLIGIBLE: f64 = 1e-9;
 
 /// Draws among items in proportion to their weights.
-#[derive(Default)]
-struct Urn {
-    items: Vec<usize>,
-    cumulative: Vec<f64>,
+struct Urn<T> {
+    items: Vec<T>,
+    /// `None` if no item has weight.
+    places: Option<WeightedAliasIndex<f64>>,
 }
 
-impl Urn {
-    fn of(weighted: impl Iterator<Item = (usize, f64)>) -> Self {
-        let mut urn = Self::default();
-        for (item, weight) in weighted.filter(|&(_, weight)| weight > 0.0) {
-            urn.items.push(item);
-            urn.cumulative.push(urn.cumulative.last().unwrap_or(&0.0) + weight);
-        }
-        urn
+impl<T: Copy> Urn<T> {
+    fn of(weighted: impl Iterator<Item = (T, f64)>) -> Self {
+        let (items, weights) = weighted.filter(|&(_, weight)| weight > 0.0).unzip();
+        Self { items, places: WeightedAliasIndex::new(weights).ok() }
     }
 
-    fn draw(&self, rng: &mut fastrand::Rng) -> Option<usize> {
-        let (total, before) = self.cumulative.split_last()?;
-        let point = rng.f64() * total;
-        Some(self.items[before.partition_point(|&sum| sum <= point)])
+    #[inline]
+    fn draw(&self, rng: &mut Rng) -> Option<T> {
+        Some(self.items[self.places.as_ref()?.sample(rng)])
     }
+}
+
+#[derive(Clone, Copy)]
+struct Move {
+    reward: f64,
+    next: u32,
+    pair: u32,
 }
 
 struct Simulator<'a> {
     shape: &'a Shape<'a>,
     counts: Counts<'a, 1>,
-    starts: Urn,
-    /// By state, its moves under the policy.
-    moves: Vec<Urn>,
+    rewards: &'a [f64],
+    starts: Urn<u32>,
+    /// By state, its moves under the policy. Each urn is filled when an episode first needs it.
+    moves: Vec<OnceLock<Urn<Move>>>,
+    /// By pair, the next states that the log shows.
+    followers: Vec<OnceLock<Urn<u32>>>,
 }
 
 impl<'a> Simulator<'a> {
-    fn new(shape: &'a Shape, counts: Counts<'a, 1>) -> Self {
-        let mut pairs = Vec::new();
-        let urn = |state| {
-            shape.read(counts, state, &mut pairs);
-            Urn::of(pairs.iter().filter(|pair| pair.rows.0[0] > 0.0).flat_map(|pair| {
-                let per_row = pair.share.0[0] / pair.rows.0[0];
-                pair.moves.clone().map(move |at| (at, per_row * counts.moves[at][0]))
-            }))
-        };
-        let moves = (0..=shape.pooled()).map(urn).collect();
-        Self { shape, counts, starts: Urn::of(counts.starts.iter().map(|count| count[0]).enumerate()), moves }
-    }
-
-    /// The moves of the pair that this move belongs to.
-    fn siblings(&self, at: usize) -> Range<usize> {
-        let offsets = &self.shape.move_offsets;
-        let after = offsets.partition_point(|&offset| offset <= at);
-        offsets[after - 1]..offsets[after]
-    }
-
-    fn next(&self, at: usize, rng: &mut fastrand::Rng) -> u32 {
-        let next = self.shape.next;
-        if next[at] != UNKNOWN {
-            return next[at];
+    fn new(shape: &'a Shape, counts: Counts<'a, 1>, rewards: &'a [f64]) -> Self {
+        Self {
+            shape,
+            counts,
+            rewards,
+            starts: Urn::of((0..).zip(counts.starts.iter().map(|&[count]| count))),
+            moves: (0..=shape.pooled()).map(|_| OnceLock::new()).collect(),
+            followers: shape.move_offsets.iter().map(|_| OnceLock::new()).collect(),
         }
-        let followed = self.siblings(at).filter(|&other| next[other] != UNKNOWN);
-        let drawn = Urn::of(followed.map(|other| (other, self.counts.moves[other][0]))).draw(rng);
-        drawn.map_or(self.shape.pooled() as u32, |other| next[other])
     }
 
-    fn episode(&self, rewards: &[f64], rng: &mut fastrand::Rng) -> Option<f64> {
-        let mut state = self.starts.draw(rng)?;
-        let (mut earned, mut discount) = (0.0, 1.0);
+    fn moves_of(&self, state: usize) -> Urn<Move> {
+        let mut pairs = Vec::new();
+        self.shape.read(self.counts, state, &mut pairs);
+        let seen = self.shape.pairs_of(state).zip(pairs).filter(|(_, pair)| pair.rows.0[0] > 0.0);
+        Urn::of(seen.flat_map(|(number, pair)| {
+            let per_row = pair.share.0[0] / pair.rows.0[0];
+            pair.moves.map(move |at| {
+                let taken = Move { reward: self.rewards[at], next: self.shape.next[at], pair: number as u32 };
+                (taken, per_row * self.counts.moves[at][0])
+            })
+        }))
+    }
+
+    fn followers_of(&self, pair: usize) -> Urn<u32> {
+        let moves = self.shape.move_offsets[pair]..self.shape.move_offsets[pair + 1];
+        let outcomes = moves.map(|at| (self.shape.next[at], self.counts.moves[at][0]));
+        Urn::of(outcomes.filter(|&(next, _)| next != UNKNOWN))
+    }
+
+    /// A state with no rows acts as the pooled one, and an unknown outcome is drawn from the known ones.
+    #[inline]
+    fn step(&self, state: usize, rng: &mut Rng) -> Option<Move> {
+        let pooled = self.shape.pooled();
+        let mut draw = |state: usize| self.moves[state].get_or_init(|| self.moves_of(state)).draw(rng);
+        let mut taken = draw(state).or_else(|| draw(pooled))?;
+        if taken.next == UNKNOWN {
+            let pair = taken.pair as usize;
+            let followers = self.followers[pair].get_or_init(|| self.followers_of(pair));
+            taken.next = followers.draw(rng).unwrap_or(pooled as u32);
+        }
+        Some(taken)
+    }
+
+    /// The episodes take each step together, so that their waits for memory overlap.
+    fn run(&self, workers: &Workers, rng: &mut Rng, returns: &mut [f64]) -> Result<()> {
+        let mut live = Vec::new();
+        for earned in returns {
+            let start = self.starts.draw(rng);
+            *earned = if start.is_some() { 0.0 } else { f64::NAN };
+            live.extend(start.map(|state| (state, earned)));
+        }
+        let mut discount = 1.0;
         for _ in 0..self.shape.horizon {
-            let at = self.moves[state].draw(rng).or_else(|| self.moves[self.shape.pooled()].draw(rng))?;
-            earned += discount * rewards[at];
+            workers.proceed()?;
+            live.retain_mut(|(state, earned)| {
+                let taken = self.step(*state as usize, rng);
+                **earned += discount * taken.map_or(f64::NAN, |taken| taken.reward);
+                *state = taken.map_or(ENDED, |taken| taken.next);
+                *state != ENDED
+            });
             discount *= self.shape.discount;
-            match self.next(at, rng) {
-                next if next == ENDED || discount < NEGLIGIBLE => break,
-                next => state = next as usize,
+            if live.is_empty() || discount < NEGLIGIBLE {
+                break;
             }
         }
-        Some(earned)
+        Ok(())
     }
 }
 
@@ -99,14 +133,8 @@ pub fn returns(
     seed: u64,
     out: &mut [f64],
 ) -> Result<()> {
-    let simulator = Simulator::new(shape, counts);
+    let simulator = Simulator::new(shape, counts, rewards);
     let cost = 20 * out.len() * shape.horizon.min(100);
-    let fill = |(chunk, number): (&mut [f64], u64)| {
-        let mut rng = fastrand::Rng::with_seed(mix(seed, number));
-        chunk.iter_mut().try_for_each(|earned| {
-            *earned = simulator.episode(rewards, &mut rng).unwrap_or(f64::NAN);
-            workers.proceed()
-        })
-    };
+    let fill = |(chunk, number)| simulator.run(workers, &mut Rng::seed_from_u64(mix(seed, number)), chunk);
     workers.map(cost, out.chunks_mut(CHUNK).zip(0..), fill).map(drop)
 }
