@@ -17,6 +17,8 @@ _Pair: TypeAlias = tuple[Floats, Floats]
 _Arguments: TypeAlias = tuple[tuple[()], dict[str, Any]]
 
 __all__ = [
+    "HEAVY_CLUSTERS",
+    "OUTLIER_RANKS",
     "VERSION",
     "BandEdges",
     "Bca",
@@ -63,6 +65,8 @@ __all__ = [
 ]
 
 VERSION: str
+OUTLIER_RANKS: int
+HEAVY_CLUSTERS: int
 
 @final
 class Program:
@@ -155,8 +159,8 @@ class ClusterSums:
     def shards(self) -> int: ...
     def add(self, program: Program, inputs: Any, ids: NDArray[np.int64]) -> None:
         """Plain rows, each with its cluster's id."""
-    def take(self, shard: int) -> tuple[Codes, Floats]:
-        """Empties a shard: its clusters' segments, and their sums node by node."""
+    def take(self, shard: int) -> tuple[Codes, list[Floats]]:
+        """Empties a shard: its clusters' segments, and their sums for each node."""
 
 @final
 class Estimates:

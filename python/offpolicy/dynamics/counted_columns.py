@@ -16,6 +16,7 @@ from ..engine.layout import Layout, Structure
 from ..engine.plan import checker
 from ..errors import whole_number, within_limit
 from ..models.folds import Folds
+from ..models.row_predictions import RowPredictions, prediction_columns
 from ..policies.base import Policy
 from ..reader import Reader
 from ..sources import Batch
@@ -111,9 +112,9 @@ def counted_predictions(reader: Reader, policy: Policy, reward: Expr, fold_count
 
     models = [fit(fold) for fold in range(fold_count)]
 
-    def load(batch: Batch) -> Floats:
-        predictions = np.zeros((2, batch.rows))
-        logged, expected = predictions
+    def load(batch: Batch) -> RowPredictions:
+        logged = np.zeros(batch.rows)
+        expected = np.zeros(batch.rows)
         steps = _steps(structure, batch)
         state, action = np.divmod(states.pairs_of(batch), actions)
         for fold, members in folds.split(batch):
@@ -125,12 +126,9 @@ def counted_predictions(reader: Reader, policy: Policy, reward: Expr, fold_count
                 rows = members[span]
                 q = model.at(steps[rows[places]], state[rows[places]], chosen)
                 expected[rows] = np.bincount(places, probabilities * q, chunk.rows)
-        return predictions
+        return RowPredictions(logged, expected)
 
-    both = Input(load, [*states.fields, *structure.fields, *chooser.choices.fields])
-    return column(lambda batch: both(batch)[0], both.fields), column(
-        lambda batch: both(batch)[1], both.fields
-    )
+    return prediction_columns(load, [*states.fields, *structure.fields, *chooser.choices.fields])
 
 
 def counted_state_weights(reader: Reader, probability: Expr) -> Expr:

@@ -127,8 +127,8 @@ def summarize(
     of_rows, side_result = outcome
 
     def of_shard(shard: int) -> _core.Moments:
-        codes, flat = table.take(shard)
-        sums = dict(zip(nodes, flat.reshape(len(nodes), len(codes)), strict=True))
+        codes, columns = table.take(shard)
+        sums = dict(zip(nodes, columns, strict=True))
         terms = [TermSums(sums[weight], sums[total]) for weight, total in summands.terms]
         sizes = [sums[node] for node in summands.lever_sizes]
         return Units.of(terms, sizes, (codes, len(of_rows.rows)) if segments else None).summarize(shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices
-from ..engine.expr import Expr, Input, column, finite
+from ..engine.expr import Expr, finite
 from ..engine.layout import Layout
 from ..errors import InputError
 from ..policies.base import CHUNK_ENTRIES, Chooser, Policy
@@ -18,6 +18,7 @@ from . import learners
 from .crossfit import cross_fit
 from .features import Features
 from .folds import Training
+from .row_predictions import RowPredictions, prediction_columns
 from .specs import Model
 from .table import Table
 
@@ -50,8 +51,8 @@ class _Predictor:
     def inputs(self, batch: Batch) -> Table:
         return self.features.with_actions(self.features.context(batch), self.features.logged_actions(batch))
 
-    def predict(self, model: learners.Fitted, batch: Batch) -> tuple[Floats, Floats]:
-        """At the logged action, and in the mean under the policy. Each pair is predicted once."""
+    def predict(self, model: learners.Fitted, batch: Batch) -> RowPredictions:
+        """Each pair is predicted once."""
         features = self.features
         logged = np.empty(batch.rows)
         expected = np.empty(batch.rows)
@@ -71,7 +72,7 @@ class _Predictor:
             predictions = model.predict(pairs)
             logged[span] = predictions[places]
             expected[span] = np.bincount(rows, probabilities * predictions[: len(rows)], chunk.rows)
-        return logged, expected
+        return RowPredictions(logged, expected)
 
 
 def cross_fitted(
@@ -113,12 +114,12 @@ def cross_fitted(
                 table = predictor.inputs(batch)
                 models.append(learners.fit(model, table, target, stress, counts, training.seed))
             if step:
-                _, future[rows] = predictor.predict(models[-1], batch)
+                future[rows] = predictor.predict(models[-1], batch).expected
         return models[::-1]
 
     fitted = cross_fit(training, features, fit_steps)
 
-    def load(batch: Batch) -> Floats:
+    def load(batch: Batch) -> RowPredictions:
         layout = structure.layout(batch) if structure.is_episodic else Layout(batch.rows)
         prepared = predictor.chooser.prepared(batch)
 
@@ -129,9 +130,7 @@ def cross_fitted(
                 predictions[:, rows] = predictor.predict(step_model, prepared.take(rows))
             return predictions[:, members]
 
-        return fitted.predict(batch, on_fold, columns=2)
+        return RowPredictions(*fitted.predict(batch, on_fold, columns=2))
 
-    both = Input(load, [*fields, *predictor.chooser.choices.fields])
-    logged = column(lambda batch: both(batch)[0], both.fields)
-    expected = column(lambda batch: both(batch)[1], both.fields)
+    logged, expected = prediction_columns(load, [*fields, *predictor.chooser.choices.fields])
     return finite(logged, "The model's prediction"), finite(expected, "The model's prediction")

@@ -16,6 +16,7 @@ from ..policies.lists import AS_LONG, Listed, are_logged
 from ..sources import Batch, Field
 from ..sources.steps import StepsSource
 from ..sources.values import is_list
+from .row_predictions import RowPredictions, prediction_columns
 
 
 def given_columns(logged: Column, expected: Column) -> tuple[Expr, Expr]:
@@ -42,8 +43,9 @@ def _given_lists(log: Log, policy: Listed, field: Field) -> tuple[Expr, Expr]:
     action = log.needs("action", "A list of predictions")
     chooser = policy.entries(log)
 
-    def load(batch: Batch) -> Floats:
-        both = np.empty((2, batch.rows))
+    def load(batch: Batch) -> RowPredictions:
+        logged = np.empty(batch.rows)
+        expected = np.empty(batch.rows)
         for span, chunk in chooser.prepared(batch).chunks(4 * CHUNK_ENTRIES // chooser.breadth):
             entries = chooser.choices.load(chunk)
             lists = policy.aligned(log, chunk, field)
@@ -54,14 +56,11 @@ def _given_lists(log: Log, policy: Listed, field: Field) -> tuple[Expr, Expr]:
                 np.logical_and.reduceat(abs(predictions) < np.inf, starts), "must hold finite numbers"
             )
             is_logged = are_logged(chunk, action, entries)
-            both[0, span.start + entries.rows[is_logged]] = predictions[is_logged]
-            both[1, span] = np.add.reduceat(predictions * entries.probabilities, starts)
-        return both
+            logged[span.start + entries.rows[is_logged]] = predictions[is_logged]
+            expected[span] = np.add.reduceat(predictions * entries.probabilities, starts)
+        return RowPredictions(logged, expected)
 
-    both = Input(load, [field, action, *chooser.choices.fields])
-    return column(lambda batch: both(batch)[0], both.fields), column(
-        lambda batch: both(batch)[1], both.fields
-    )
+    return prediction_columns(load, [field, action, *chooser.choices.fields])
 
 
 def _given_matrix(log: Log, policy: Policy, spec: Any) -> tuple[Expr, Expr]:

@@ -34,8 +34,11 @@ impl ClusterSums {
         run(py, |workers| self.0.add(workers, &program.0, &batch, ids))
     }
 
-    fn take<'py>(&mut self, py: Python<'py>, shard: usize) -> (Out<'py, u32>, Out<'py>) {
+    fn take<'py>(&mut self, py: Python<'py>, shard: usize) -> (Out<'py, u32>, Vec<Out<'py>>) {
         let Clusters { segments, sums } = py.detach(|| self.0.take(shard));
-        (PyArray1::from_vec(py, segments), PyArray1::from_vec(py, sums))
+        (
+            PyArray1::from_vec(py, segments),
+            sums.into_iter().map(|column| PyArray1::from_vec(py, column)).collect(),
+        )
     }
 }

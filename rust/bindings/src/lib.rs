@@ -50,4 +50,8 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const OUTLIER_RANKS: usize = offpolicy_core::summary::outliers::RANKS;
+    #[pymodule_export]
+    const HEAVY_CLUSTERS: usize = offpolicy_core::summary::heaviest::KEPT;
 }

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ..._core import HEAVY_CLUSTERS, OUTLIER_RANKS
 from ..._types import Array, Floats, Indices
 from ...sources.relation import Aggregate
 from ..shape import HeavyList, Shape
@@ -15,9 +16,6 @@ from .query import Atom, Declined, Product, Query, Wanted, of_rows
 from .rows import SEGMENT
 from .sums import Answers, Sums, plain
 
-#: As in `rust/core/src/summary`.
-RANKS = 5
-HEAVY_CLUSTERS = 20
 #: More clusters than this can tie for the heaviest.
 MOST_TIED = 1 << 20
 
@@ -41,7 +39,10 @@ class TopList(NamedTuple):
 def top_lists(shape: Shape) -> list[TopList]:
     tails = [TopList(node, shape.tail_length) for node in shape.tails]
     nodes = [shape.extremes[place] for place in shape.outliers]
-    return [*tails, *(TopList(node, RANKS, is_negated) for node in nodes for is_negated in (False, True))]
+    return [
+        *tails,
+        *(TopList(node, OUTLIER_RANKS, is_negated) for node in nodes for is_negated in (False, True)),
+    ]
 
 
 def segments_of(table: pl.DataFrame) -> Indices:
@@ -85,11 +86,11 @@ def list_tables(shape: Shape, lists: dict[TopList, Floats], segments: int) -> di
     tails = np.zeros((segments, len(shape.tails), shape.tail_length))
     for place, node in enumerate(shape.tails):
         tails[:, place] = np.maximum(lists[TopList(node, shape.tail_length)], 0)
-    outliers = blank("outliers", segments, len(shape.outliers), RANKS)
+    outliers = blank("outliers", segments, len(shape.outliers), OUTLIER_RANKS)
     for place, extremes in enumerate(shape.outliers):
         node = shape.extremes[extremes]
-        outliers["greatest"][:, place] = lists[TopList(node, RANKS)]
-        outliers["least"][:, place] = -lists[TopList(node, RANKS, is_negated=True)]
+        outliers["greatest"][:, place] = lists[TopList(node, OUTLIER_RANKS)]
+        outliers["least"][:, place] = -lists[TopList(node, OUTLIER_RANKS, is_negated=True)]
     return {"tails": tails, "outliers": outliers}
 
 

@@ -29,8 +29,8 @@ pub struct ClusterSums {
 /// Some clusters' sums.
 pub struct Clusters {
     pub segments: Vec<u32>,
-    /// Node by node, each with all the clusters.
-    pub sums: Vec<f64>,
+    /// For each node, a sum for each cluster.
+    pub sums: Vec<Vec<f64>>,
 }
 
 /// A record for each of some rows, in order of shard.
@@ -82,11 +82,12 @@ impl ClusterSums {
         let width = SUMS + self.nodes.len();
         let shard = std::mem::replace(&mut self.shards[shard], Shard::new(width));
         let count = shard.len();
-        let mut clusters = Clusters { segments: vec![0; count], sums: vec![0.0; count * self.nodes.len()] };
+        let mut clusters =
+            Clusters { segments: vec![0; count], sums: vec![vec![0.0; count]; self.nodes.len()] };
         for (unit, record) in shard.records().enumerate() {
             clusters.segments[unit] = record[SEGMENT] as u32;
-            for (node, &bits) in record[SUMS..].iter().enumerate() {
-                clusters.sums[node * count + unit] = f64::from_bits(bits);
+            for (column, &bits) in clusters.sums.iter_mut().zip(&record[SUMS..]) {
+                column[unit] = f64::from_bits(bits);
             }
         }
         clusters
