@@ -153,3 +153,10 @@ def test_the_open_bandit_click_rate(data):
 def test_a_wide_interval_says_why(weights, rewards, declared, cause):
     caveats = op.evaluate(*weighted(weights, rewards, reward_range=declared))["SNIPW"].caveats
     assert [cause in caveat for caveat in caveats] == ([] if cause is None else [True])
+
+
+def test_a_wide_interval_on_many_events_blames_the_mean_weight():
+    weights = np.repeat([0.54, 1.54], 1000)  # Their mean is 3.6 standard errors above 1.
+    result = op.evaluate(*weighted(weights, 10 + np.arange(2000) % 2))
+    assert ["do not average exactly 1" in caveat for caveat in result["IPW"].caveats] == [True]
+    assert not result["SNIPW"].caveats

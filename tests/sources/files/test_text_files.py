@@ -58,6 +58,12 @@ def test_a_stray_quote_is_refused_with_its_line(later, compression, mean):
         mean(with_notes({300: '"stray', **later}), compression=compression, bad_rows="skip")
 
 
+def test_an_empty_cell_between_spaces_shifts_no_column(mean):
+    with pytest.raises(op.InputError, match=r"Line 4 of .* has 2 of 3 cells"):
+        mean("country r x\nde 1 7\n\n 0 7\nfr 1 7\n")
+    assert mean("country r x\nde 1 7\n\nNA 0 7\n") == (0.5, 2)
+
+
 def test_lines_are_counted_past_a_cell_with_line_breaks(mean):
     with pytest.raises(op.InputError, match=r"'oops' in row 1 \(line 6\)"):
         mean('Title\nnote,r\n"a\n\nb",1\nc,oops\n')

@@ -25,15 +25,17 @@ BIAS = (
     "The interval is wide because it allows for the bias from {bias}, which only the weights can measure: "
     "more rows, or a logger nearer to the target, would narrow it."
 )
+UNNORMALISED = (
+    "The interval is wide because the weights do not average exactly 1, and it spans the estimate that "
+    "corrects for that too: SNIPW or SNDR is sharper."
+)
 LOOSE_RANGE = (
     "The interval is wide because the declared range reaches far beyond the logged returns, and one such "
-    "return "
-    "would move the estimate: tighten reward_range or return_range if you can, or log more rows."
+    "return would move the estimate: tighten reward_range or return_range if you can, or log more rows."
 )
 HEAVY_WEIGHT = (
     "The interval is wide because a few rows have heavy weights, and one more like them would move the "
-    "estimate: "
-    "a logger nearer to the target would narrow it."
+    "estimate: a logger nearer to the target would narrow it."
 )
 FEW_EVENTS = (
     "The interval is wide because it rests on few events, and one more would move the estimate: "
@@ -48,7 +50,8 @@ def why_wide(interval: Calibrated, quantity: int, rate: ErrorRate) -> list[Note]
     standard_error = interval.sample.estimates.standard_error[:, quantity]
     low, high = interval.ends
     width = high - low
-    unexplained = np.maximum(value - low, high - value) > WIDE * rate.normal_errors * standard_error
+    usual_reach = WIDE * rate.normal_errors * standard_error
+    unexplained = np.maximum(value - low, high - value) > usual_reach
     if not np.count_nonzero(unexplained):
         return []
     notes: list[Note] = []
@@ -59,9 +62,12 @@ def why_wide(interval: Calibrated, quantity: int, rate: ErrorRate) -> list[Note]
 
     widening = interval.for_missing_mass.below + interval.for_missing_mass.above
     explain(MISSING_MASS, WIDE * (width - widening) < width, missing=np.max(interval.missing, 0)[:, None])
+    own_low, own_high = interval.around_forms[0]
+    is_usual_alone = np.maximum(value - own_low, own_high - value) <= usual_reach
     if bias is not None:
-        own_low, own_high = interval.around_forms[0]
-        explain(BIAS, width > WIDE * (own_high - own_low), bias=bias)
+        explain(BIAS, is_usual_alone | (width > WIDE * (own_high - own_low)), bias=bias)
+    elif len(interval.around_forms) > 1:
+        explain(UNNORMALISED, is_usual_alone)
     room = interval.rooms[0]
     seen = seen_room(interval.sample, interval.calibration.parts[0].returns)
     farthest = np.maximum(seen.below, seen.above)

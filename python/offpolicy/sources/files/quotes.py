@@ -105,6 +105,8 @@ class Rewriter:
                 if len(spanned) > 1:
                     self._refuse_swallowed_rows(spanned, line)
                     self.long_rows.append((row, len(spanned) - 1))
+                if self._separator == " " and 0 < len(cells) < self._width:
+                    raise self._lost_cell(line, len(cells))
                 line += len(spanned)
                 spanned.clear()
                 writer.writerow(cells)
@@ -131,4 +133,10 @@ class Rewriter:
         return InputError(
             f'A quote (") in line {line} of {self._text.path!r} {problem}. '
             "Remove it, or put its cell in quotes and double it."
+        )
+
+    def _lost_cell(self, line: int, count: int) -> InputError:
+        return InputError(
+            f"Line {line} of {self._text.path!r} has {count} of {self._width} cells, and between spaces "
+            "nothing shows which is empty. Write NA in empty cells, or save the file with commas or tabs."
         )
