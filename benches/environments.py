@@ -5,8 +5,8 @@ They need `pip install gymnasium` and `pip install --no-deps icu-sepsis`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from importlib.metadata import distribution
 from typing import Any
 
@@ -14,6 +14,7 @@ import gymnasium
 import numpy as np
 import offpolicy as op
 from offpolicy.datasets.sampling import draw_actions, mixed
+from offpolicy.risk.cdf import StepCDF
 from scipy import sparse
 
 
@@ -233,3 +234,48 @@ def cart_policy() -> op.policies.FunctionPolicy:
 def cart_truth(episodes: int = 20_000) -> float:
     columns = cart_columns(0.4, episodes, np.random.default_rng(0))
     return float(columns["reward"] @ CART_DISCOUNT ** columns["step"] / episodes)
+
+
+def _optimal_sepsis() -> Problem:
+    problem = sepsis()
+    return replace(problem, target=problem.table.best_actions(1.0))
+
+
+PROBLEMS = {
+    "Lake 20": partial(lake, "4x4", 20),
+    "Lake 100": partial(lake, "8x8", 100),
+    "Lake 500": partial(lake, "8x8", 500),
+    "Taxi": taxi,
+    "Sepsis": sepsis,
+    "Sepsis, cut at 20": lambda: replace(sepsis(), cut_at=20),
+    "Sepsis, optimal policy": _optimal_sepsis,
+}
+
+
+@cache
+def named(name: str) -> Problem:
+    return PROBLEMS[name]()
+
+
+@cache
+def sepsis_policies() -> tuple[dict[int, op.PolicyTable], list[float]]:
+    """From the worst of the clinicians' common actions half the time, to the best three times in four."""
+    problem = sepsis()
+    clinicians = problem.logger
+    best = 2 * problem.target - clinicians
+    reversed_table = replace(problem.table, rewards=-problem.table.rewards)
+    worst = reversed_table.best_actions(1.0, common_actions(clinicians))
+    tables = [
+        (1 - share) * clinicians + share * other
+        for share, other in [(0.5, worst), (0.25, worst), (0, best), (0.25, best), (0.5, best), (0.75, best)]
+    ]
+    truths = [problem.table.value(table, 1.0, problem.horizon) for table in tables]
+    return dict(enumerate(map(op.PolicyTable.from_array, tables))), truths
+
+
+@cache
+def taxi_returns() -> StepCDF:
+    problem = taxi()
+    fresh = problem.table.play(problem.target, 400_000, problem.horizon, np.random.default_rng(0))
+    returns = np.bincount(fresh["episode"], fresh["reward"] * problem.discount ** fresh["step"])
+    return StepCDF(np.sort(returns.round(10)), np.ones(len(returns)))

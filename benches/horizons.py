@@ -6,8 +6,7 @@ import json
 import sys
 import time
 import warnings
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import environments
@@ -27,27 +26,6 @@ TABULAR = op.Tabular()
 FQE = op.FQE(TABULAR)
 REFITS = 64
 FOUR = {"mean": op.Mean(), "variance": op.Variance(), "median": op.Quantile(0.5), "cvar_0.25": op.CVaR(0.25)}
-
-
-def _optimal_sepsis() -> environments.Problem:
-    sepsis = environments.sepsis()
-    return replace(sepsis, target=sepsis.table.best_actions(1.0))
-
-
-PROBLEMS = {
-    "Lake 20": partial(environments.lake, "4x4", 20),
-    "Lake 100": partial(environments.lake, "8x8", 100),
-    "Lake 500": partial(environments.lake, "8x8", 500),
-    "Taxi": environments.taxi,
-    "Sepsis": environments.sepsis,
-    "Sepsis, cut at 20": lambda: replace(environments.sepsis(), cut_at=20),
-    "Sepsis, optimal policy": _optimal_sepsis,
-}
-
-
-@cache
-def _problem(name: str) -> environments.Problem:
-    return PROBLEMS[name]()
 
 
 def _outcomes(estimates: Any, truths: Any) -> list[list[float]]:
@@ -70,18 +48,23 @@ def _cells(outcomes: Any) -> dict[str, Any]:
 
 
 def _accuracy_trial(name: str, rng: np.random.Generator) -> Any:
-    problem = _problem(name)
+    problem = environments.named(name)
     estimators = [FQE, MarginalDR(TABULAR, model=TABULAR), op.SNIPW()]
     result = op.evaluate(problem.log(problem.columns(rng)), problem.policy, estimators, rng=rng)
     return _outcomes(result.estimates, problem.truth)
 
 
-def accuracy(names: Any = PROBLEMS) -> None:
+def accuracy(names: Any = environments.PROBLEMS) -> None:
     rows = []
     for name in names:
         counted, marginal, weighted = repeat(partial(_accuracy_trial, name), SEEDS).swapaxes(0, 1)
         rows.append(
-            {"Problem": name, "Truth": f"{_problem(name).truth:.4f}", "Estimator": "FQE", **_cells(counted)}
+            {
+                "Problem": name,
+                "Truth": f"{environments.named(name).truth:.4f}",
+                "Estimator": "FQE",
+                **_cells(counted),
+            }
         )
         rows.append({"Estimator": "MarginalDR", **_cells(marginal)})
         rows.append({"Estimator": "SNIPW", **_cells(weighted)})
@@ -98,24 +81,8 @@ def propensities() -> None:
     print_table([{"Sepsis": "SNIPW, counted propensities", **_cells(repeat(_propensity_trial, SEEDS))}])
 
 
-@cache
-def _sepsis_policies() -> tuple[dict[int, op.PolicyTable], list[float]]:
-    """From the worst of the clinicians' common actions half the time, to the best three times in four."""
-    sepsis = environments.sepsis()
-    clinicians = sepsis.logger
-    best = 2 * sepsis.target - clinicians
-    reversed_table = replace(sepsis.table, rewards=-sepsis.table.rewards)
-    worst = reversed_table.best_actions(1.0, environments.common_actions(clinicians))
-    tables = [
-        (1 - share) * clinicians + share * other
-        for share, other in [(0.5, worst), (0.25, worst), (0, best), (0.25, best), (0.5, best), (0.75, best)]
-    ]
-    truths = [sepsis.table.value(table, 1.0, sepsis.horizon) for table in tables]
-    return dict(enumerate(map(op.PolicyTable.from_array, tables))), truths
-
-
 def _ranking_trial(rng: np.random.Generator) -> list[float]:
-    policies, truths = _sepsis_policies()
+    policies, truths = environments.sepsis_policies()
     sepsis = environments.sepsis()
     estimators = [op.FQE(TABULAR, refits=0), op.SNIPW()]
     result = op.evaluate(sepsis.log(sepsis.columns(rng)), policies, estimators, interval=None)
@@ -125,29 +92,21 @@ def _ranking_trial(rng: np.random.Generator) -> list[float]:
 
 def ranking() -> None:
     counted, weighted = repeat(_ranking_trial, SEEDS).mean(0)
-    print(f"\nSix sepsis policies, worth {np.round(_sepsis_policies()[1], 3)}.")
+    print(f"\nSix sepsis policies, worth {np.round(environments.sepsis_policies()[1], 3)}.")
     print(f"Mean Spearman correlation: {counted:.3f} for FQE, and {weighted:.3f} for SNIPW.")
-
-
-@cache
-def _taxi_returns() -> StepCDF:
-    taxi = environments.taxi()
-    fresh = taxi.table.play(taxi.target, 400_000, taxi.horizon, np.random.default_rng(0))
-    returns = np.bincount(fresh["episode"], fresh["reward"] * taxi.discount ** fresh["step"])
-    return StepCDF(np.sort(returns.round(10)), np.ones(len(returns)))
 
 
 def _distribution_trial(rng: np.random.Generator) -> Any:
     taxi = environments.taxi()
     log = taxi.log(taxi.columns(rng))
     statistics = [op.Mean(), op.Variance(), op.CVaR(0.1)]
-    truths = [_taxi_returns().statistic(statistic) for statistic in statistics]
+    truths = [environments.taxi_returns().statistic(statistic) for statistic in statistics]
     modelled = op.distribution(log, taxi.policy, model=TABULAR, rng=rng)
     weighted = op.distribution(log, taxi.policy)
     errors = [
         weighted.statistic(statistic) - truth for statistic, truth in zip(statistics, truths, strict=True)
     ]
-    band = band_covers(modelled.band(), _taxi_returns())
+    band = band_covers(modelled.band(), environments.taxi_returns())
     return np.column_stack([_outcomes(modelled.bounds(statistics).estimates, truths), errors, [band] * 3])
 
 
@@ -262,8 +221,8 @@ def _our_fqe(problem: environments.Problem, columns: dict[str, Any]) -> float:
 def speed() -> None:
     """CPU time, with the sides taking turns."""
     rows = []
-    for name in list(PROBLEMS)[:5]:
-        problem = _problem(name)
+    for name in list(environments.PROBLEMS)[:5]:
+        problem = environments.named(name)
         columns = problem.columns(np.random.default_rng(0))
         sides = [_our_fqe, partial(scipy_fqe, plain_values), partial(scipy_fqe, tuned_values)]
         seconds, answers = np.empty((2, 9, len(sides)))

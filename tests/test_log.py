@@ -184,3 +184,12 @@ def test_columns_whose_labels_are_numbers():
     assert values(op.evaluate(numbered, "5")) == values(op.evaluate(log_of(columns), "t"))
     with pytest.raises(op.InputError, match="could be a number or a column"):
         op.Log(columns.set_axis(range(6), axis=1), reward=0, propensity=1)
+
+
+def test_a_ratio_never_guesses_between_a_column_and_a_metric():
+    data = {"revenue": np.full(50, 10.0), "net": np.ones(50), "click": np.full(50, 2.0)}
+    per_click = op.Ratio("revenue", "click")
+    with pytest.raises(op.InputError, match="'revenue' could be that column or the metric that reads 'net'"):
+        op.Log(data, reward={"revenue": "net", "per click": per_click}, propensity=0.5)
+    log = op.Log(data, reward={"revenue": per_click}, propensity=0.5)
+    assert op.evaluate(log, 0.5, op.IPW(), interval=None)["IPW"].value == 5

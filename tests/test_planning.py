@@ -104,3 +104,10 @@ def test_no_more_data_makes_up_for_missing_mass(rng):
     with pytest.raises(op.InputError, match="No size of log"):
         op.plan(log, policy, lift=0.02)
     assert op.compare(log, {"new": policy})["new"].more_data == np.inf
+
+
+def test_a_baseline_near_zero_has_no_relative_lift(rng):
+    reward = np.tile([-1.0, 1.02], 200)
+    log = op.Log(reward=reward, propensity=0.25, action=rng.integers(4, size=400))
+    with pytest.raises(op.InputError, match="cannot tell the baseline's reward from 0"):
+        op.plan(log, op.Deterministic(always=1), lift=0.05)

@@ -22,7 +22,7 @@ from .sources.done import episodes_from
 from .sources.field import parts_of
 from .sources.ids import Index, action_ids
 from .sources.naming import action_field, as_name, fields_for
-from .sources.source import NO_ORDER
+from .sources.source import NO_ORDER, Source
 from .sources.steps import ROW_AS_EPISODE, StepsSource, holds_lists
 
 #: Logs in memory up to this long are checked at once. Longer ones are checked by the pass that reads them.
@@ -157,6 +157,7 @@ class Log(HoldsClosures):
         self.minimized = _minimized(minimize, self.metrics)
         anchor = next(iter(self.metrics.values()))[0].field
         self.source = open_source(data, anchor)
+        _refuse_ambiguous_ratios(reward, self.source)
         if holds_lists(self.source, anchor):
             self.source = StepsSource(self.source, anchor)
 
@@ -175,7 +176,7 @@ class Log(HoldsClosures):
             action_id = self.needs("action", "action_features")
             self.action_features = ActionFeatures(action_features, action_id, self.context)
         self.propensity = self._propensity(propensity, log_propensity, density)
-        weight_field = _field(sample_weight, "sample_weight")
+        weight_field = self.sample_weight_field = _field(sample_weight, "sample_weight")
         self.sample_weight_by_step = _sample_weights(weight_field)
         self.sample_weight = self._sample_weight(weight_field)
         self._is_nested = False
@@ -402,9 +403,14 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
             rewards[name] = Reward(name, field, values, step_range, return_range)
         return rewards[name]
 
+    def in_ratio(name: str) -> Reward:
+        """It may name another metric, or a column."""
+        spec = specs.get(name, name)
+        return reward(name, name if isinstance(spec, Ratio) else spec)
+
     def parts(name: str, spec: Any) -> tuple[Reward, ...]:
         if isinstance(spec, Ratio):
-            return tuple(reward(part, specs.get(part, part)) for part in (spec.numerator, spec.denominator))
+            return in_ratio(spec.numerator), in_ratio(spec.denominator)
         return (reward(name, spec),)
 
     metrics = {name: parts(name, spec) for name, spec in specs.items()}
@@ -412,3 +418,18 @@ def _metrics(specs: Any, step_ranges: Any, return_ranges: Any) -> dict[str, tupl
         for name in given if given is not None and isinstance(given, Mapping) else ():
             one_of("A range's column", name, rewards)
     return metrics
+
+
+def _refuse_ambiguous_ratios(specs: Any, source: Source) -> None:
+    if not isinstance(specs, Mapping):
+        return
+    ratios = [spec for spec in specs.values() if isinstance(spec, Ratio)]
+    for name in (name for ratio in ratios for name in (ratio.numerator, ratio.denominator)):
+        read = specs.get(name)
+        if not (isinstance(read, str) and source.has(name)):
+            continue
+        if source.resolve(Field(name, "reward")) != source.resolve(Field(read, "reward")):
+            raise InputError(
+                f"In a Ratio, {name!r} could be that column or the metric that reads {read!r}. "
+                "Rename the metric."
+            )

@@ -29,6 +29,7 @@ from .results.table import EstimateList, EstimateTable, LiftTable
 from .risk import statistics
 from .risk.band import Band, Bounds
 from .risk.cdf import StepCDF
+from .screen import Skipped
 from .study import Study
 from .study.table import Table
 from .summary.version1 import term_records
@@ -170,7 +171,7 @@ def _weight_table(old: dict[str, Any]) -> WeightTable:
     ]
     numbers = WeightNumbers(
         sets=sets,
-        skipped_rows=old["skipped_rows"],
+        skipped=Skipped.of_whole(old["skipped_rows"], old["rows"]),
         units=old["units"].ravel(),
         rows=old["rows"],
         mean=old["mean"],

@@ -81,6 +81,11 @@ def plan(
         )
     # The betting interval is for a log that is too short, which the planned one will not be.
     margin = pilot.direction * pilot.value - pilot.assured - lasting if pilot.method == "calibrated" else 0
+    if not math.isfinite(margin):
+        raise InputError(
+            f"The pilot cannot tell the baseline's {metric} from 0, so a lift relative to it has no size. "
+            "Use a longer pilot, or shift the metric away from 0."
+        )
     pilot_units = pilot.diagnostics.units
 
     def units(size: Any, scale: float = 1) -> Any:
@@ -180,9 +185,10 @@ def _effects(draft: Draft, episodes: float, ratios: list[Expr], direction: int) 
     rewards = [part.scores.returns for part in combination.of_target(parts)]
     earned = [combination.sides([s.mean(each, ratio) for each in rewards])[0] for ratio in (None, *ratios)]
     now, *then = reader.measure(earned).value.ravel()
+    whole_variance = max(episodes * variance, today) or 1
     return [
         _Effect(
-            float(1 + (square - today) / max(episodes * variance, today)),
+            float(1 + (square - today) / whole_variance),
             float(direction * (now - value) / abs(now)),
         )
         for square, value in zip(changed, then, strict=True)

@@ -12,18 +12,19 @@ import numpy as np
 
 from . import _core
 from ._cached import cached_property
-from ._types import Codes, Flags, Indices
+from ._types import Codes, Flags, Floats, Indices
 from .engine import cluster_table
 from .engine.expr import Expr, Input
-from .engine.layout import Layout, Structure
+from .engine.layout import Layout
 from .engine.plan import Plan, checker
 from .engine.program import Program
 from .engine.segments import Segments
 from .engine.side_work import SideWork, together
 from .errors import BadRows, InputError, seed_from, within_limit
 from .log import Log
+from .screen import Screen, Skipped, count_skipped
 from .sources import Batch, Field
-from .sources.ids import Index, concatenate, distinct, factorize
+from .sources.ids import Index, concatenate, distinct
 from .sources.source import Merge, Piece, T
 
 if TYPE_CHECKING:
@@ -32,37 +33,6 @@ if TYPE_CHECKING:
 MOST_SUMS = 2**28
 #: The fewest and the most that an engine is asked to draw.
 _SAMPLED_ROWS = (4096, 1 << 18)
-
-
-class _Screen:
-    """Drops the rows that fail a program's checks. An episode goes whole, or its weight would be wrong."""
-
-    def __init__(self, program: Program, structure: Structure, keys: Sequence[Field]) -> None:
-        self.program = program
-        self.structure = structure
-        self.keys = keys
-
-    def __call__(self, batch: Batch) -> Batch:
-        while batch.rows:
-            try:
-                for key in self.keys:
-                    # A missing label is a segment of its own, and no fault.
-                    labelled = batch.take(np.flatnonzero(~batch.lacks(key, per_episode=True)))
-                    if labelled.rows:
-                        labelled.keys(key, per_episode=True)
-                self.program.summarize(batch, self.structure.layout(batch))
-                break
-            except BadRows as error:
-                bad = np.isin(batch.positions, error.positions)
-                if self.structure.is_episodic:
-                    steps = self.structure.steps
-                    ids = self.structure.episode
-                    episodes = (
-                        batch.positions // steps if steps else factorize([batch.keys(id) for id in ids])[0]
-                    )
-                    bad = np.isin(episodes, episodes[bad])
-                batch = batch.take(np.flatnonzero(~bad))
-        return batch
 
 
 class Reader:
@@ -93,10 +63,8 @@ class Reader:
             probability = getattr(log.propensity, "probability", None)
             logger = [] if probability is None else [probability(log)]
             program = checker([*log.checked_inputs, *logger, *inputs])
-            self._screen = Input(
-                _Screen(program, log.structure, by_fields),
-                [*program.fields, *by_fields, *log.structure.fields],
-            )
+            self._screening = Screen(program, log.structure, by_fields)
+            self._screen = Input(self._screening, self._screening.fields)
         self._side_work: list[SideWork[Any]] = []
         self._side_results: dict[SideWork[Any], Any] = {}
         self._has_plain_rows = not (log.structure.is_episodic or log.skips_bad_rows) and counts is None
@@ -286,8 +254,8 @@ class Reader:
             return structure.steps or 1
         return structure.horizon or self.reduce([], lambda _, layout: int(layout.lengths.max()), max)
 
-    def skipped_rows(self, used: float) -> int:
+    def skipped(self, kept_rows: Floats) -> Skipped | None:
+        """`kept_rows` is by segment."""
         if self._screen is None:
-            return 0
-        fields = self._screen.fields
-        return (self.log.source.reduce(fields, (), lambda batch: batch.rows, operator.add) or 0) - int(used)
+            return None
+        return count_skipped(self.log, self._screening, self.segments, kept_rows)

@@ -8,7 +8,9 @@ from logs import frame, log_of, numbers
 from numpy.testing import assert_allclose
 from offpolicy.sources.spool import Spool
 
-DATA = frame(6000).with_columns(number=pl.col("episode") * -(2**40), half=pl.col("episode") / 2)
+DATA = frame(6000).with_columns(
+    number=pl.col("episode") * -(2**40), half=pl.col("episode") / 2, shelf=pl.int_range(6000) % 4
+)
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def no_disk(monkeypatch):
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".csv"])
-@pytest.mark.parametrize("by", [None, "a"])
+@pytest.mark.parametrize("by", [None, "shelf"])
 @pytest.mark.parametrize("cluster", ["user", "number", "half", ["user", "step"]])
 def test_it_agrees_with_memory(path, no_disk, cluster, by, suffix):
     def lifts(data):

@@ -10,11 +10,11 @@ import numpy as np
 from ..engine.expr import Expr
 from ..errors import InputError
 from ..estimators.target import Target
+from ..inference.absent_actions import absent_actions, spread_rows
 from ..inference.covariates import covariates
 from ..inference.draft import Draft
 from ..inference.error_rate import ErrorRate
 from ..inference.metrics import Grouping
-from ..inference.unlogged import absent_actions, spread_rows
 from ..log import Log
 from ..policies import Policy, as_policy
 from ..policies.base import Chooser
@@ -146,7 +146,7 @@ def _with_absent(logged: Index, target: Target) -> Index:
     log = target.log
     fields = [log.needs("action", "Counting actions"), *target.policy.chooser(log, logged).choices.fields]
     rows = target.reader.reduce(fields, lambda batch, _: batch.rows, operator.add, grouped=False)
-    absent = absent_actions(target, log.source.collect(fields, spread_rows), rows, largest_weight=1)
+    absent = absent_actions(target, log.source.collect(fields, spread_rows), rows)
     return Index(concatenate(logged.ids, Index(action_ids(absent)).ids)) if absent else logged
 
 

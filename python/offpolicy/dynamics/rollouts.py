@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._types import Floats, Indices
-from ..errors import InputError
+from ..errors import BadRows, InputError
 from ..policies.base import SUM_TOLERANCE, Policy
 from .new_states import foreign_input
 from .transitions import Transitions
@@ -18,6 +18,9 @@ _NEGLIGIBLE = 1e-4
 _MARGIN = 0.1
 #: At this many ranges the model has blown up, and the episode is dropped before it overflows.
 _BLOWN_UP = 1e6
+_UNKNOWN_STATE = (
+    "The policy has no answer in a state that the dynamics made up. For discrete states, use FQE(Tabular())."
+)
 _EXPLODES = "The rollouts do not settle: in the model, states grow without bound. Try other dynamics."
 
 
@@ -38,7 +41,12 @@ class Simulation:
         self._is_logged = np.bincount(logged.actions, minlength=len(logged.vocabulary)) > 0
 
     def _draw_actions(self, states: Floats, lots: Floats) -> Indices:
-        rows, actions, probabilities = self._chooser.choices.load(self._logged.coordinates.as_batch(states))
+        try:
+            rows, actions, probabilities = self._chooser.choices.load(
+                self._logged.coordinates.as_batch(states)
+            )
+        except BadRows as error:
+            raise InputError(f"{_UNKNOWN_STATE} Of the simulated states: {error}") from None
         if (actions[probabilities > 0] < 0).any():
             raise InputError(
                 "The policy takes an action that the log never shows. List them all in actions=."

@@ -97,10 +97,9 @@ def allowance(model: CountModel, course: _core.Course, policy: PolicySums) -> Al
     levers = visits[state] * shares / rows
     lever = float(rows @ levers**3 / (rows @ levers**2))
     extreme = min(unsupported + lever / (1 + lever) / 2, 1)
-    at_stake = visits * unseen
-    guessed = (
-        float(at_stake @ of_states / unseen_visits) if unsupported > lever and unseen_visits else typical
-    )
+    logged_mixes = model.by_state(masses * q) / np.where(state_masses > 0, state_masses, 1)
+    is_mostly_unseen = unsupported > lever and unseen_visits > 0
+    guessed = float((visits * unseen) @ logged_mixes / unseen_visits) if is_mostly_unseen else typical
     return Allowance(
         below=borrowed * max(-advantage, 0) + extreme * max(guessed - low, 0),
         above=borrowed * max(advantage, 0) + extreme * max(high - guessed, 0),

@@ -131,12 +131,13 @@ class Transitions:
         if refits and point.surprises is not None:
             noise = max(refit_values.std(), 1e-9 * abs(point.value))
             doubts += (_MISFIT,) if self._misfits(point.surprises, noise) else ()
-        possible = np.append(self.returns(self.rewards), point.value)
+        # The model's guess for such an episode may lie at one end, and the truth at the other.
+        allowance = unsupported * float(np.ptp(np.append(self.returns(self.rewards), point.value)))
         return Valuation(
             point.by_horizon,
             refit_values,
-            below=unsupported * (point.value - possible.min()),
-            above=unsupported * (possible.max() - point.value),
+            below=allowance,
+            above=allowance,
             unsupported=unsupported,
             doubts=doubts,
         )

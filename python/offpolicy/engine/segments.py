@@ -47,21 +47,31 @@ class Segments:
         order = sorted(range(len(labels)), key=lambda place: label_order(labels[place]))
         self.labels = [labels[place] for place in order]
         counts = [_count(columns) for columns in by_pattern.values()]
-        ranks = np.split(np.argsort(order).astype(np.uint32), np.cumsum(counts)[:-1])
+        ranks = np.split(np.argsort(order), np.cumsum(counts)[:-1])
         self._ranks = dict(zip(by_pattern, ranks, strict=True))
         self.codes = Input(self._codes, fields)
 
     def _codes(self, batch: Batch) -> tuple[Codes, int]:
         codes, labels = self._numbered.take(batch)
-        _core.recode(np.concatenate([self._ranks_of(*entry) for entry in labels.items()]), codes)
+        ranks = self._ranks_of(labels)
+        if ranks.min() < 0:
+            raise InputError(f"The {self.fields[0]} has values that it lacked in the pass before.")
+        _core.recode(ranks.astype(np.uint32), codes)
         return codes, len(self.labels)
 
-    def _ranks_of(self, pattern: Pattern, columns: list[Values]) -> Codes:
-        if pattern in self._ranks:
-            places: Indices = self._indices[pattern].find(columns) if columns else np.zeros(1, np.intp)
-            if places.min() >= 0:
-                return self._ranks[pattern][places]
-        raise InputError(f"The {self.fields[0]} has values that it lacked in the pass before.")
+    def find(self, batch: Batch) -> Indices:
+        """Each row's segment, or −1."""
+        codes, labels = _numbered(batch, self.fields)
+        return self._ranks_of(labels)[codes]
+
+    def _ranks_of(self, labels: dict[Pattern, list[Values]]) -> Indices:
+        return np.concatenate([self._ranks_in_pattern(*entry) for entry in labels.items()])
+
+    def _ranks_in_pattern(self, pattern: Pattern, columns: list[Values]) -> Indices:
+        if pattern not in self._ranks:
+            return np.full(_count(columns), -1)
+        places = self._indices[pattern].find(columns) if columns else np.zeros(1, np.intp)
+        return np.where(places >= 0, self._ranks[pattern][places], -1)
 
 
 def label_order(label: Any) -> Any:

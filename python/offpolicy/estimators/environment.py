@@ -34,6 +34,10 @@ from .scores import Scores
 
 MARKOV = "that the context is a Markov state"
 _LEARNED_REFITS = 20
+_CUT_BASELINE = (
+    "The baseline is the logged mean, which stops where episodes are cut. "
+    "Pass the logger's policy as baseline=, so that the model values it too."
+)
 _NO_REFITS = "With refits=0, nothing measures the model's error."
 
 
@@ -118,7 +122,9 @@ class Environmental(Fitting):
         segments = by_segment(s.reader, s.reward, ratio, inputs, Features.fields(s.log), max_rows)
         if is_logger:
             logged = [data.logged_value(refits) for data in segments]
-            return _fit(s, logged)._replace(continues_from_cuts=False)
+            fit = _fit(s, logged)
+            is_cut = cuts_of(s.reader).is_cut
+            return fit._replace(doubts=(*fit.doubts, Doubt(_CUT_BASELINE, is_cut))) if is_cut.any() else fit
         return _fit(s, [data.valuation(self._runner(s, data), refits) for data in segments])
 
 

@@ -9,8 +9,9 @@ from .._types import Flags
 from ..estimators.mean_weight import is_near_one
 from ..results.diagnostics import WeightNumbers, WeightSet, WeightTable
 from ..results.notes import Note, note, noted
+from ..screen import Skipped
 from .request import Weighting
-from .unlogged import Unlogged
+from .unlogged import Absence, unlogged_of
 
 #: Fewer effective units than 30, but for rounding, cannot carry an estimate.
 FEWEST_EFFECTIVE = 30 * (1 - 1e-9)
@@ -22,13 +23,14 @@ NO_OVERLAP = "There is no overlap: the target never takes the logged actions, so
 
 
 def weight_numbers(
-    weightings: list[Weighting], moments: Moments, skipped_rows: int, unlogged: Unlogged | None
+    weightings: list[Weighting], moments: Moments, skipped: Skipped | None, absences: list[Absence]
 ) -> WeightNumbers:
+    unlogged = unlogged_of(absences, weightings, moments)
     mean_weights = [weighting.mean_weight for weighting in weightings]
     mean_returns = [weighting.mean_return for weighting in weightings]
     return WeightNumbers(
         sets=[_weight_set(weighting, moments) for weighting in weightings],
-        skipped_rows=skipped_rows,
+        skipped=skipped,
         units=moments.units,
         rows=moments.rows,
         mean=moments.mean(mean_weights),
@@ -75,17 +77,28 @@ def judge_weights(numbers: WeightNumbers) -> WeightTable:
 
     is_estimated = [weights.is_estimated for weights in numbers.sets]
     caveats = note("The propensities are estimated, and their error is left out.", is_estimated)
-    if skipped := numbers.skipped_rows:
-        share = skipped / (skipped + float(numbers.rows.sum()))
-        reasons += note(
-            "{share:.0%} of the rows were skipped, and the rest may not be typical.",
-            share > MOST_SKIPPED,
-            share=share,
+    if (skipped := numbers.skipped) and skipped.rows:
+        reasons += _too_much_skipped(skipped, numbers.rows.sum())
+        caveats += note("{rows:,} bad rows were skipped.", True, rows=skipped.rows)
+        caveats += note(
+            "A segment that lost every row is left out, such as {label}.",
+            bool(skipped.lost_segment),
+            label=skipped.lost_segment,
         )
-        caveats += note("{skipped:,} bad rows were skipped.", True, skipped=skipped)
     is_otherwise_sound = ~noted(reasons, mean.shape)
     reasons += _missing_mass(numbers, is_off & (mean < 1))
     return WeightTable(numbers, is_centred, reasons, caveats, is_otherwise_sound)
+
+
+def _too_much_skipped(skipped: Skipped, kept_rows: float) -> list[Note]:
+    """Of all rows; or else of a segment's, each counted by its sample weight."""
+    overall = skipped.rows / (skipped.rows + kept_rows)
+    shares = np.maximum(skipped.lost_share, overall)[:, None]
+    return note(
+        "{share:.0%} of the rows were skipped, and the rest may not be typical.",
+        shares > MOST_SKIPPED,
+        share=shares,
+    )
 
 
 def _missing_mass(numbers: WeightNumbers, is_too_light: Flags) -> list[Note]:

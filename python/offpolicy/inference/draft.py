@@ -119,6 +119,8 @@ class Draft:
         #: By reward, the extremes that are 0 if it holds only zeros and ones. `watch_assumptions` adds them.
         self.zero_one_extremes: dict[Reward, int] = {}
         self.looks_for_unlogged_actions = False
+        #: Whether the sums may be added to those of other logs.
+        self.is_part = False
         self._scores: dict[tuple[Any, Reward], Scores] = {}
         self._weighting_places: dict[Any, int] = {}
 
@@ -146,6 +148,8 @@ class Draft:
     ) -> None:
         combination = Combination(value.is_ratio, is_lift=True, is_relative=stakes.is_relative)
         makeup = Makeup(combination, value.rewards + baseline.rewards)
+        # A verdict needs this, whatever its interval.
+        self.looks_for_unlogged_actions = True
         s = value.rewards[0].scores
         sums = LiftSums(
             stakes,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -18,12 +19,20 @@ from ..estimators.blending import Blend, blend
 from ..log import Reward
 from ..reader import Reader
 from ..results.diagnostics import WeightTable
+from ..screen import Skipped
+from .absent_actions import (
+    SAMPLED_ROWS,
+    SAMPLED_ROWS_OF_SEGMENTS,
+    fields_to_sample,
+    find_absences,
+    spread_rows,
+)
 from .diagnostics import judge_weights, weight_numbers
 from .draft import Draft, Reweighted
 from .guarantee import Guarantee
 from .ranges import ReturnRange, return_range
 from .request import Request
-from .unlogged import Unlogged, fields_to_sample, find_unlogged, spread_rows
+from .unlogged import Absence, largest_weights
 
 
 class Estimates(NamedTuple):
@@ -51,12 +60,13 @@ class Sample:
     request: Request
     segments: list[Any] | None
     moments: _core.Moments
-    skipped_rows: int
+    #: `None` if the log does not skip bad rows.
+    skipped: Skipped | None
     #: `None` for a summary, which brings `kept` and `kept_ranges` instead.
     log: OpenLog | None
     #: What interval methods prepared, or gathered while the log was open, under their own names.
     kept: Mapping[str, Any]
-    unlogged: Unlogged | None
+    absences: list[Absence]
     kept_ranges: list[ReturnRange] | None = None
 
     @cached_property
@@ -91,7 +101,7 @@ class Sample:
     @cached_property
     def weights(self) -> WeightTable:
         return judge_weights(
-            weight_numbers(self.request.weightings, self.moments, self.skipped_rows, self.unlogged)
+            weight_numbers(self.request.weightings, self.moments, self.skipped, self.absences)
         )
 
     @cached_property
@@ -125,7 +135,7 @@ class Sample:
             has_true_weights=request.weightings[weighting].is_exact,
             range_origin=self.ranges[weighting].origin,
             has_bounded_units=not request.is_pooled or request.largest_unit is not None,
-            is_contradicted=is_too_heavy[:, weighting] | (self.skipped_rows > 0) | is_doubted,
+            is_contradicted=is_too_heavy[:, weighting] | (self.weights.numbers.skipped_rows > 0) | is_doubted,
         )
 
     def largest_unit(self) -> float:
@@ -144,25 +154,29 @@ def read_sample(draft: Draft, kept: Mapping[str, Any] | None = None) -> Sample:
     """The first pass. `kept` is what the interval method prepared."""
     reader = draft.reader
     program = draft.plan.program()
-    moments, unlogged = _summarize(draft, program)
+    moments, absences = _summarize(draft, program)
     return Sample(
         request=draft.request(),
         segments=None if reader.segments is None else reader.segments.labels,
         moments=moments,
-        skipped_rows=reader.skipped_rows(moments.rows.sum()) if reader.log.skips_bad_rows else 0,
+        skipped=reader.skipped(moments.rows),
         log=OpenLog(reader, program, draft.reweighted, draft.zero_one_extremes),
         kept=kept or {},
-        unlogged=unlogged,
+        absences=absences,
     )
 
 
-def _summarize(draft: Draft, program: Program) -> tuple[_core.Moments, Unlogged | None]:
-    fields = fields_to_sample(list(draft.targets.values())) if draft.looks_for_unlogged_actions else {}
-    if not fields:
-        return draft.reader.summarize(program), None
-    moments, rows = draft.reader.summarize_and_sample(program, list(chain(*fields.values())), spread_rows)
+def _summarize(draft: Draft, program: Program) -> tuple[_core.Moments, list[Absence]]:
+    reader = draft.reader
+    by_target = fields_to_sample(list(draft.targets.values())) if draft.looks_for_unlogged_actions else {}
+    if not by_target:
+        return reader.summarize(program), []
+    segments = reader.segments
+    fields = [*chain(*by_target.values()), *(segments.fields if segments else ())]
+    pick = partial(spread_rows, fewest=SAMPLED_ROWS_OF_SEGMENTS if segments else SAMPLED_ROWS)
+    moments, sampled = reader.summarize_and_sample(program, fields, pick)
     targets = [
-        s.target if weighted.is_ratio and s.target in fields else None for s, weighted in draft.reweighted
+        s.target if weighted.is_ratio and s.target in by_target else None for s, weighted in draft.reweighted
     ]
-    largest = [moments.tail(weighting.weight_tail).max() for weighting in draft.weightings]
-    return moments, find_unlogged(targets, rows, moments.rows.sum(), largest)
+    largest = largest_weights(draft.weightings, moments)
+    return moments, find_absences(targets, sampled, moments.rows, largest, draft.is_part)

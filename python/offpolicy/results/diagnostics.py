@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._cached import cached_property
 from .._types import Flags, Floats
+from ..screen import Skipped
 from ..storage import stored
 from ..tables import Tabular
 from .notes import Note, noted, sentences
@@ -97,7 +98,7 @@ class WeightSet(NamedTuple):
 @stored
 class WeightNumbers(NamedTuple):
     sets: list[WeightSet]
-    skipped_rows: int
+    skipped: Skipped | None
     # These are (segments,).
     units: Floats
     rows: Floats
@@ -107,9 +108,13 @@ class WeightNumbers(NamedTuple):
     effective: Floats
     tail_index: Floats
     largest_share: Floats
-    #: The target's mass on actions that the log never shows, if there are any, and one of those for each set.
+    #: The target's mass on actions that the log never shows, if there are any, and one of those actions.
     unlogged_mass: Floats | None = None
-    unlogged_examples: list[str] | None = None
+    unlogged_examples: list[list[str]] | None = None
+
+    @property
+    def skipped_rows(self) -> int:
+        return 0 if self.skipped is None else self.skipped.rows
 
 
 @stored

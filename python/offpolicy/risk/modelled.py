@@ -92,11 +92,13 @@ class ModelDistribution(HasStatistics):
         return [*self.diagnostics.reasons, *_CAVEATS]
 
     def _with_extreme(self, is_high: bool) -> StepCDF:
-        """If the episodes that the log cannot speak for all had the least or the greatest return."""
-        values, masses = self.pmf()
-        place = len(values) if is_high else 0
-        masses = np.insert(masses * (1 - self._unsupported), place, self._unsupported)
-        return StepCDF(np.insert(values, place, self._range[is_high]), masses)
+        """If the episodes that the log cannot speak for were guessed at one end, and lay at the other."""
+        values = self.pmf()[0]
+        levels = self.cdf(values)
+        least, greatest = self._range
+        if is_high:
+            return steps_through(np.append(values, greatest), levels - self._unsupported)
+        return steps_through(np.append(least, values), np.append(0, levels[:-1]) + self._unsupported)
 
     def bounds(
         self, statistics: Statistic | Sequence[Statistic], *, method: str = _METHOD, confidence: float = 0.95

@@ -28,6 +28,7 @@ from ..log import Log
 from ..risk.returns.streamed import read_histogram, sampled_edges
 from ..risk.sparse import histogram_of
 from ..risk.weighted import WeightedEpisodes, episode_reader
+from ..screen import Skipped
 from ..sources.field import DerivedField, Field
 from .contents import Contents
 from .summary import Summary
@@ -75,6 +76,7 @@ def summarize(
             "One of these estimators takes a threshold, weights or normalisers from the whole log, so its "
             "parts cannot be summarised apart. Give fixed values, or call evaluate on all the files."
         )
+    draft.is_part = True
     setup = setup_of(log, policy, named(estimators), name)
     reader = draft.reader
     bootstrap = Bootstrap(Options(resamples))
@@ -117,7 +119,7 @@ def summarize(
         request=sample.request,
         segments=sample.segments,
         parts=[this_part],
-        skipped_rows=sample.skipped_rows,
+        skipped=sample.skipped or Skipped.of_whole(0, sample.moments.rows),
         is_grouped=bool(log.structure.unit_keys),
         is_disjoint=bool(disjoint),
         ranges=sample.ranges,
@@ -127,7 +129,7 @@ def summarize(
         edges=cuts,
         histogram=histogram,
         calibrations=sample.kept["calibrations"],
-        unlogged=sample.unlogged,
+        absences=sample.absences,
     )
     return Summary(contents)
 

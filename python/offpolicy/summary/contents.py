@@ -10,9 +10,10 @@ from ..identity.summaries import Part
 from ..inference.ranges import ReturnRange
 from ..inference.request import Request
 from ..inference.sample import Sample
-from ..inference.unlogged import Unlogged
+from ..inference.unlogged import Absence
 from ..intervals.bootstrap import Resampled
 from ..intervals.calibrated.recipe import Calibration
+from ..screen import Skipped
 from ..storage import stored
 
 
@@ -24,7 +25,7 @@ class Contents(NamedTuple):
     segments: list[Any] | None
     #: Each part that went in, so that none is added twice.
     parts: list[Part]
-    skipped_rows: int
+    skipped: Skipped
     #: Whether a unit could have rows in another part, and whether the caller has said that none does.
     is_grouped: bool
     is_disjoint: bool
@@ -37,7 +38,7 @@ class Contents(NamedTuple):
     histogram: _core.Histogram | None
     #: `None` if any part is of format version 1.
     calibrations: list[Calibration] | None
-    unlogged: Unlogged | None
+    absences: list[Absence]
 
     def sample(self) -> Sample:
         kept = {"sketch": self.sketch, "bootstrap": self.resampled, "calibrations": self.calibrations}
@@ -45,9 +46,9 @@ class Contents(NamedTuple):
             self.request,
             self.segments,
             self.moments,
-            self.skipped_rows,
+            self.skipped,
             None,
             kept,
-            self.unlogged,
+            self.absences,
             self.ranges,
         )

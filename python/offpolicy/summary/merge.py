@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..errors import InputError
 from ..estimators.fit import Doubt
 from ..identity.summaries import alike_labels, common_setup, require_distinct
 from ..inference.request import Request
-from ..inference.unlogged import Unlogged
+from ..inference.unlogged import Absence, largest_weights
 from ..intervals.betting import bets_of
 from ..intervals.bootstrap import Resampled, add_power_sums
 from .contents import Contents
@@ -38,21 +39,22 @@ def merged(first: Contents, second: Contents, disjoint: bool) -> Contents:
     if labels:
         first = _with_segments(first, labels)
         second = _with_segments(second, labels)
+    moments = first.moments + second.moments
     histogram = None
     if first.histogram is not None and second.histogram is not None:
         histogram = first.histogram + second.histogram
     return first._replace(
         setup=setup,
         parts=first.parts + second.parts,
-        skipped_rows=first.skipped_rows + second.skipped_rows,
+        skipped=first.skipped.merged(second.skipped),
         is_disjoint=first.is_disjoint and second.is_disjoint,
         ranges=[ours.hull(theirs) for ours, theirs in zip(first.ranges, second.ranges, strict=True)],
-        moments=first.moments + second.moments,
+        moments=moments,
         sketch=_merged_sketch(first, second),
         resampled=_merged_resamples(first, second),
         histogram=histogram,
         request=_with_all_doubts(first.request, second.request),
-        unlogged=_merged_unlogged(first, second),
+        absences=_merged_absences(first, second, moments),
     )
 
 
@@ -65,15 +67,28 @@ def _with_all_doubts(first: Request, second: Request) -> Request:
     return first._replace(quantities=quantities)
 
 
-def _merged_unlogged(first: Contents, second: Contents) -> Unlogged | None:
-    """Rows whose logger never took an action say nothing of it, whatever other rows say."""
-    lacking = [(part.unlogged, part.moments.units) for part in (first, second) if part.unlogged is not None]
-    if not lacking:
-        return None
-    units = first.moments.units + second.moments.units
-    mass = sum(unlogged.mass * (theirs / units)[:, None] for unlogged, theirs in lacking)
-    examples = zip(*(unlogged.examples for unlogged, _ in lacking), strict=True)
-    return Unlogged(np.asarray(mass), [max(named) for named in examples])
+def _merged_absences(first: Contents, second: Contents, moments: _core.Moments) -> list[Absence]:
+    """An action stays absent if both parts lack it, or if chance cannot explain why one of them does."""
+    units = moments.units
+    by_subject = defaultdict(list)
+    for part in (first, second):
+        shares = part.moments.units / units
+        for absence in part.absences:
+            by_subject[absence.subject].append(
+                absence._replace(mass=absence.mass * shares.item(absence.segment))
+            )
+    parts_with_rows = np.count_nonzero([first.moments.units, second.moments.units], axis=0)
+    largest = largest_weights(first.request.weightings, moments)
+    absences = []
+    for subject, lacking in by_subject.items():
+        absence = Absence(
+            *subject,
+            mass=sum(each.mass for each in lacking),
+            excusing_weight=sum(each.excusing_weight for each in lacking),
+        )
+        if len(lacking) == parts_with_rows[absence.segment] or absence.is_telling(largest):
+            absences.append(absence)
+    return absences
 
 
 def _refuse_shared_units(first: Contents, second: Contents, disjoint: bool) -> None:
@@ -103,6 +118,7 @@ def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
 
     entries = contents.sketch.entries
     entries["segment"] = places[entries["segment"].astype(np.intp)]
+    skipped = contents.skipped
     resampled = contents.resampled
     if resampled is not None:
         resampled = Resampled(resampled.count, spread_all(resampled.replicates), spread(resampled.power_sums))
@@ -111,7 +127,10 @@ def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
         moments=spread_all(contents.moments),
         sketch=_core.Sketch(entries),
         resampled=resampled,
-        unlogged=contents.unlogged and contents.unlogged._replace(mass=spread(contents.unlogged.mass)),
+        absences=[absence._replace(segment=places.item(absence.segment)) for absence in contents.absences],
+        skipped=skipped._replace(
+            lost_weight=spread(skipped.lost_weight), kept_weight=spread(skipped.kept_weight)
+        ),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from ..engine.shape import Shape
 from ..errors import InputError
-from ..inference.unlogged import Unlogged
+from ..inference.unlogged import Absence
 from ..intervals.betting import bets_of
 from ..intervals.bootstrap import Resampled, terms_of
 from .contents import Contents
@@ -76,18 +76,20 @@ class _Narrowing:
         return self.other._replace(
             request=self.model.request,
             calibrations=None,
-            unlogged=self._unlogged(),
+            absences=self._absences(),
             ranges=[self.other.ranges[self.weightings[place]] for place in range(len(self.model.ranges))],
             moments=self._moments(),
             sketch=self._sketch(),
             resampled=self._resampled(),
         )
 
-    def _unlogged(self) -> Unlogged | None:
-        if (unlogged := self.other.unlogged) is None:
-            return None
-        places = [self.weightings[place] for place in range(len(self.model.ranges))]
-        return Unlogged(unlogged.mass[:, places], [unlogged.examples[place] for place in places])
+    def _absences(self) -> list[Absence]:
+        return [
+            absence._replace(weighting=place)
+            for place, other_place in self.weightings.items()
+            for absence in self.other.absences
+            if absence.weighting == other_place
+        ]
 
     def _moments(self) -> _core.Moments:
         shape = self.model.moments.shape

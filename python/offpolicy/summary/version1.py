@@ -16,6 +16,7 @@ from ..inference.arithmetic import Bound, Quotient, Tested
 from ..inference.ranges import Origin, ReturnRange
 from ..inference.request import Quantity, Request, Weighting
 from ..intervals.bootstrap import Resampled, terms_of
+from ..screen import Skipped
 from ..storage import Saved, codec
 from .contents import Contents
 
@@ -45,7 +46,7 @@ def read_contents(saved: Saved) -> Contents:
         request=request,
         segments=header["segments"] and list(map(_label, header["segments"])),
         parts=[Part(sums, {}, estimates=estimates) for sums in header["parts"]],
-        skipped_rows=header["skipped_rows"],
+        skipped=Skipped.of_whole(header["skipped_rows"], moments.rows),
         is_grouped=header["is_grouped"],
         is_disjoint=header["is_disjoint"],
         ranges=[
@@ -58,7 +59,7 @@ def read_contents(saved: Saved) -> Contents:
         edges=arrays.get("edges"),
         histogram=histogram,
         calibrations=None,
-        unlogged=None,
+        absences=[],
     )
 
 
