@@ -50,3 +50,9 @@ def test_a_study():
         study.squared_errors[ODD],
     )
     assert len(drawn(study.summary().plot()).patches) == 2
+
+
+def test_a_long_label_keeps_its_ends():
+    result = op.evaluate(LOG, "t", {"first" + "x" * 300 + "last": op.IPW()})
+    (label,) = (tick.get_text() for tick in drawn(result.plot()).get_yticklabels())
+    assert label == "first" + "x" * 15 + "…" + "x" * 15 + "last"

@@ -18,6 +18,7 @@ from .errors import InputError
 from .inference.arithmetic import Ends
 from .inference.diagnostics import judge_weights
 from .inference.guarantee import IMPLIED_RANGE, NOT_FIRM
+from .inference.skipped import Skipped
 from .inference.verdicts import own_reasons
 from .intervals.base import bias_caveats
 from .intervals.bootstrap import NOT_CORRECTED
@@ -29,7 +30,6 @@ from .results.table import EstimateList, EstimateTable, LiftTable
 from .risk import statistics
 from .risk.band import Band, Bounds
 from .risk.cdf import StepCDF
-from .screen import Skipped
 from .study import Study
 from .study.table import Table
 from .summary.version1 import term_records
@@ -169,9 +169,11 @@ def _weight_table(old: dict[str, Any]) -> WeightTable:
         )
         for place, weighting in enumerate(old["weightings"])
     ]
+    skipped = Skipped.in_total(old["skipped_rows"])
     numbers = WeightNumbers(
         sets=sets,
-        skipped=Skipped.of_whole(old["skipped_rows"], old["rows"]),
+        skipped_rows=old["skipped_rows"],
+        skipped_shares=skipped.shares(None, old["rows"]) if skipped.rows else None,
         units=old["units"].ravel(),
         rows=old["rows"],
         mean=old["mean"],

@@ -12,17 +12,17 @@ import numpy as np
 
 from . import _core
 from ._cached import cached_property
-from ._types import Codes, Flags, Floats, Indices
+from ._types import Codes, Flags, Indices
 from .engine import cluster_table
 from .engine.expr import Expr, Input
 from .engine.layout import Layout
-from .engine.plan import Plan, checker
+from .engine.plan import Plan
 from .engine.program import Program
 from .engine.segments import Segments
 from .engine.side_work import SideWork, together
 from .errors import BadRows, InputError, seed_from, within_limit
 from .log import Log
-from .screen import Screen, Skipped, count_skipped
+from .screen import Screen
 from .sources import Batch, Field
 from .sources.ids import Index, concatenate, distinct
 from .sources.source import Merge, Piece, T
@@ -59,12 +59,9 @@ class Reader:
         self._layout: Input | None = None
         self.segments: Segments | None = None
         by_fields = Field.each(by, "by", split=True)
-        if log.skips_bad_rows:
-            probability = getattr(log.propensity, "probability", None)
-            logger = [] if probability is None else [probability(log)]
-            program = checker([*log.checked_inputs, *logger, *inputs])
-            self._screening = Screen(program, log.structure, by_fields)
-            self._screen = Input(self._screening, self._screening.fields)
+        self.screen = Screen(log, inputs, by_fields) if log.skips_bad_rows else None
+        if self.screen is not None:
+            self._screen = Input(self.screen, self.screen.fields)
         self._side_work: list[SideWork[Any]] = []
         self._side_results: dict[SideWork[Any], Any] = {}
         self._has_plain_rows = not (log.structure.is_episodic or log.skips_bad_rows) and counts is None
@@ -253,9 +250,3 @@ class Reader:
         if not structure.episode:
             return structure.steps or 1
         return structure.horizon or self.reduce([], lambda _, layout: int(layout.lengths.max()), max)
-
-    def skipped(self, kept_rows: Floats) -> Skipped | None:
-        """`kept_rows` is by segment."""
-        if self._screen is None:
-            return None
-        return count_skipped(self.log, self._screening, self.segments, kept_rows)

@@ -91,3 +91,12 @@ def test_rare_items_of_a_large_catalogue_are_absent_by_chance(rng):
     }
     log = op.Log(pl.DataFrame(data), reward="r", action="a", propensity=0.25)
     assert op.evaluate(log, op.policies.TopK("candidates", "scores"), op.SNIPW())["SNIPW"].reliable
+
+
+def test_a_tiny_segment_of_a_long_log_is_searched_too(rng):
+    data = pl.concat(
+        [rows_of(rng, "full", [0.4, 0.3, 0.3], 200_000), rows_of(rng, "tiny", [0.4, 0.6, 0], 150)]
+    )
+    shuffled = data.sample(fraction=1, shuffle=True, seed=0)
+    _, tiny = op.evaluate(op.Log(shuffled, **ROLES), TARGET, op.SNIPW(), by="s").estimates
+    assert LACKS in tiny.reasons

@@ -12,11 +12,16 @@ from ..tables import printable
 WIDTH = 7
 POINTS = 2000
 DASHES = ("-", "--", "-.", ":")
+#: A longer label would leave the axes no room.
+_KEPT_AT_EACH_END = 20
 
 
 def text(label: Any) -> str:
     """Matplotlib reads dollars as mathematics, and drops a legend entry that starts with `_`."""
-    plain = printable(label).replace("$", r"\$")
+    plain = printable(label)
+    if len(plain) > 2 * _KEPT_AT_EACH_END:
+        plain = f"{plain[:_KEPT_AT_EACH_END]}…{plain[-_KEPT_AT_EACH_END + 1 :]}"
+    plain = plain.replace("$", r"\$")
     return " " + plain if plain.startswith("_") else plain
 
 

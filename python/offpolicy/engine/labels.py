@@ -56,7 +56,7 @@ def _period_field(period: Period) -> PeriodField:
         begun = _times(batch, field).dt.truncate(every)
         return begun.dt.date() if _WHOLE_DAYS.fullmatch(every) else begun
 
-    return PeriodField(f"Period({field.name!r}, {every!r})", "by", (field,), Input(starts))
+    return PeriodField(f"Period({field.name!r}, {every!r})", "by", (field,), Input(starts), starts)
 
 
 def _parsed_times(text: Any) -> Any:
@@ -125,7 +125,8 @@ def _expression_field(expression: Any, is_one_batch: bool) -> DerivedField:
         except pl.exceptions.PolarsError as error:
             raise InputError(f"by={expression} fails: {str(error).splitlines()[0]}") from None
 
-    return DerivedField(str(expression), "by", fields, Input(labels))
+    # In memory, an expression may look at other rows.
+    return DerivedField(str(expression), "by", fields, Input(labels), None if is_one_batch else labels)
 
 
 def _is_expression(spec: Any) -> bool:

@@ -15,7 +15,7 @@ from ..engine.segments import Segments
 from ..errors import InputError
 from ..estimators.target import Target
 from ..sources import Batch, Field
-from ..sources.ids import Index, action_ids, distinct, factorize
+from ..sources.ids import Index, action_ids, distinct, factorize, spelled
 from ..tables import printable
 from .unlogged import Absence
 
@@ -27,8 +27,12 @@ _NOTABLE_MASS = 0.01
 #: A policy over many actions is asked about fewer of the sampled rows.
 _MOST_CHOICES = 1 << 19
 _FEWEST_ROWS = 32
-SAMPLED_ROWS = 256
-SAMPLED_ROWS_OF_SEGMENTS = 4096
+#: One row in so many is sampled; but at least so many of a batch, or so many shared among its segments.
+_STRIDE = 512
+_SAMPLED_ROWS = 256
+_SAMPLED_IN_SEGMENTS = 8192
+#: Steps of the golden ratio fall in with no period that the rows may have.
+_GOLDEN = 0.6180339887498949
 
 
 class _GrowingIndex(Index):
@@ -67,14 +71,24 @@ def fields_to_sample(targets: Sequence[Target]) -> dict[Target, list[Field]]:
     return fields
 
 
-def spread_rows(batch: Batch, fewest: int = SAMPLED_ROWS) -> Indices:
+def spread_rows(batch: Batch) -> Indices:
     """A few rows from all over the batch."""
-    return _spread(min(max(batch.rows // 512, fewest), batch.rows), batch.rows)
+    return _spread(min(max(batch.rows // _STRIDE, _SAMPLED_ROWS), batch.rows), batch.rows)
+
+
+def spread_in_segments(segments: Segments, batch: Batch) -> Indices:
+    """The same, with more of a small segment's."""
+    codes, count = segments.codes(batch)
+    sizes = np.bincount(codes, minlength=count)
+    quota = min(_SAMPLED_IN_SEGMENTS / np.count_nonzero(sizes), _SAMPLED_ROWS)
+    rates = np.clip(quota / np.maximum(sizes, 1), 1 / _STRIDE, 1)
+    # Whole numbers that wrap around are much quicker than fractional parts.
+    lots = np.arange(batch.rows, dtype=np.uint32) * np.uint32(_GOLDEN * 2**32)
+    return np.flatnonzero(lots <= (rates * (2**32 - 1)).astype(np.uint32)[codes])
 
 
 def _spread(count: int, rows: int) -> Indices:
-    # Steps of the golden ratio fall in with no period that the rows may have.
-    return np.unique((np.arange(count) * 0.6180339887498949 % 1 * rows).astype(np.intp))
+    return np.unique((np.arange(count) * _GOLDEN % 1 * rows).astype(np.intp))
 
 
 def _segments_of(batch: Batch, segments: Segments | None) -> Indices:
@@ -114,8 +128,8 @@ class _Suspects(NamedTuple):
         return self.number(self.segments, self.actions)
 
 
-def _lacking_in_sample(target: Target, sample: Batch, rows: float, by: Segments | None) -> _Suspects | None:
-    """The target's choices that a `sample` of the log's `rows` does not show."""
+def _lacking_in_sample(target: Target, sample: Batch, rows: Floats, by: Segments | None) -> _Suspects | None:
+    """The target's choices that a `sample` does not show. The log has these `rows` in each segment."""
     logged_ids = sample.keys(target.log.needs("action", ""))
     vocabulary = _GrowingIndex(distinct(logged_ids))
     segments = logged_segments = _segments_of(sample, by)
@@ -142,11 +156,12 @@ def _lacking_in_sample(target: Target, sample: Batch, rows: float, by: Segments 
     tops = np.zeros(len(pairs))
     np.maximum.at(tops, pair_of_choice, probabilities)
     segment_of_pair, action_of_pair = np.divmod(pairs, width)
+    sampled_rows = np.bincount(segments)[segment_of_pair]
     return _Suspects(
         segment_of_pair,
         action_of_pair,
-        masses=totals / np.bincount(segments)[segment_of_pair],
-        due_rows=(totals - tops) * rows / sample.rows,
+        masses=totals / sampled_rows,
+        due_rows=(totals - tops) / sampled_rows * rows[segment_of_pair],
         ids=[*vocabulary.tolist(), *vocabulary.added],
         threshold=_EXPECTED_ROWS + math.log(width * (segments.max() + 1)),
     )
@@ -170,7 +185,7 @@ def _absent(target: Target, suspects: _Suspects, by: Segments | None) -> _Suspec
 
 def absent_actions(target: Target, sample: Batch, rows: float) -> list[Any]:
     """Those that a log of the target itself should show, going by a `sample` of its rows, and never does."""
-    if (suspects := _lacking_in_sample(target, sample, rows, None)) is None:
+    if (suspects := _lacking_in_sample(target, sample, np.array([rows]), None)) is None:
         return []
     return _absent(target, suspects.where(suspects.due_rows >= suspects.threshold), None).ids
 
@@ -195,7 +210,7 @@ def _absences_of(
 ) -> list[Absence]:
     """`rows` and the `largest` weights are by segment."""
     by = target.reader.segments
-    if (suspects := _lacking_in_sample(target, sample, rows.sum(), by)) is None:
+    if (suspects := _lacking_in_sample(target, sample, rows, by)) is None:
         return []
     is_worth_a_look = suspects.due_rows >= suspects.threshold * largest[suspects.segments]
     if is_part:
@@ -208,7 +223,7 @@ def _absences_of(
     masses = shares * _mass_on(target, absent)[absent.segments]
     excusing_weights = np.minimum(absent.due_rows, masses * rows[absent.segments]) / absent.threshold
     return [
-        Absence(int(segment), 0, printable(absent.ids[action]), float(mass), float(weight))
+        Absence(int(segment), 0, printable(spelled(absent.ids[action])), float(mass), float(weight))
         for segment, action, mass, weight in zip(
             absent.segments, absent.actions, masses, excusing_weights, strict=True
         )

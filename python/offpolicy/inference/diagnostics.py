@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._core import Moments
@@ -9,8 +11,9 @@ from .._types import Flags
 from ..estimators.mean_weight import is_near_one
 from ..results.diagnostics import WeightNumbers, WeightSet, WeightTable
 from ..results.notes import Note, note, noted
-from ..screen import Skipped
+from ..tables import printable
 from .request import Weighting
+from .skipped import Skipped
 from .unlogged import Absence, unlogged_of
 
 #: Fewer effective units than 30, but for rounding, cannot carry an estimate.
@@ -23,14 +26,18 @@ NO_OVERLAP = "There is no overlap: the target never takes the logged actions, so
 
 
 def weight_numbers(
-    weightings: list[Weighting], moments: Moments, skipped: Skipped | None, absences: list[Absence]
+    weightings: list[Weighting],
+    moments: Moments,
+    segments: list[Any] | None,
+    skipped: Skipped,
+    absences: list[Absence],
 ) -> WeightNumbers:
     unlogged = unlogged_of(absences, weightings, moments)
     mean_weights = [weighting.mean_weight for weighting in weightings]
     mean_returns = [weighting.mean_return for weighting in weightings]
     return WeightNumbers(
         sets=[_weight_set(weighting, moments) for weighting in weightings],
-        skipped=skipped,
+        skipped_rows=skipped.rows,
         units=moments.units,
         rows=moments.rows,
         mean=moments.mean(mean_weights),
@@ -40,6 +47,8 @@ def weight_numbers(
         largest_share=moments.largest_share(mean_returns),
         unlogged_mass=None if unlogged is None else unlogged.mass,
         unlogged_examples=None if unlogged is None else unlogged.examples,
+        skipped_shares=skipped.shares(segments, moments.rows) if skipped.rows else None,
+        lost_segments=tuple(map(printable, skipped.lost_segments(segments))) if skipped.rows else (),
     )
 
 
@@ -77,28 +86,19 @@ def judge_weights(numbers: WeightNumbers) -> WeightTable:
 
     is_estimated = [weights.is_estimated for weights in numbers.sets]
     caveats = note("The propensities are estimated, and their error is left out.", is_estimated)
-    if (skipped := numbers.skipped) and skipped.rows:
-        reasons += _too_much_skipped(skipped, numbers.rows.sum())
-        caveats += note("{rows:,} bad rows were skipped.", True, rows=skipped.rows)
-        caveats += note(
-            "A segment that lost every row is left out, such as {label}.",
-            bool(skipped.lost_segment),
-            label=skipped.lost_segment,
+    if numbers.skipped_shares is not None:
+        share = numbers.skipped_shares[:, None]
+        reasons += note(
+            "{share:.0%} of the rows were skipped, and the rest may not be typical.",
+            share > MOST_SKIPPED,
+            share=share,
         )
+        caveats += note("{rows:,} bad rows were skipped.", True, rows=numbers.skipped_rows)
+    for label in numbers.lost_segments[:1]:
+        caveats += note("A segment that lost every row is left out, such as {label}.", True, label=label)
     is_otherwise_sound = ~noted(reasons, mean.shape)
     reasons += _missing_mass(numbers, is_off & (mean < 1))
     return WeightTable(numbers, is_centred, reasons, caveats, is_otherwise_sound)
-
-
-def _too_much_skipped(skipped: Skipped, kept_rows: float) -> list[Note]:
-    """Of all rows; or else of a segment's, each counted by its sample weight."""
-    overall = skipped.rows / (skipped.rows + kept_rows)
-    shares = np.maximum(skipped.lost_share, overall)[:, None]
-    return note(
-        "{share:.0%} of the rows were skipped, and the rest may not be typical.",
-        shares > MOST_SKIPPED,
-        share=shares,
-    )
 
 
 def _missing_mass(numbers: WeightNumbers, is_too_light: Flags) -> list[Note]:

@@ -19,19 +19,13 @@ from ..estimators.blending import Blend, blend
 from ..log import Reward
 from ..reader import Reader
 from ..results.diagnostics import WeightTable
-from ..screen import Skipped
-from .absent_actions import (
-    SAMPLED_ROWS,
-    SAMPLED_ROWS_OF_SEGMENTS,
-    fields_to_sample,
-    find_absences,
-    spread_rows,
-)
+from .absent_actions import fields_to_sample, find_absences, spread_in_segments, spread_rows
 from .diagnostics import judge_weights, weight_numbers
 from .draft import Draft, Reweighted
 from .guarantee import Guarantee
 from .ranges import ReturnRange, return_range
 from .request import Request
+from .skipped import Skipped, count_skipped
 from .unlogged import Absence, largest_weights
 
 
@@ -60,8 +54,7 @@ class Sample:
     request: Request
     segments: list[Any] | None
     moments: _core.Moments
-    #: `None` if the log does not skip bad rows.
-    skipped: Skipped | None
+    skipped: Skipped
     #: `None` for a summary, which brings `kept` and `kept_ranges` instead.
     log: OpenLog | None
     #: What interval methods prepared, or gathered while the log was open, under their own names.
@@ -101,7 +94,7 @@ class Sample:
     @cached_property
     def weights(self) -> WeightTable:
         return judge_weights(
-            weight_numbers(self.request.weightings, self.moments, self.skipped, self.absences)
+            weight_numbers(self.request.weightings, self.moments, self.segments, self.skipped, self.absences)
         )
 
     @cached_property
@@ -135,7 +128,7 @@ class Sample:
             has_true_weights=request.weightings[weighting].is_exact,
             range_origin=self.ranges[weighting].origin,
             has_bounded_units=not request.is_pooled or request.largest_unit is not None,
-            is_contradicted=is_too_heavy[:, weighting] | (self.weights.numbers.skipped_rows > 0) | is_doubted,
+            is_contradicted=is_too_heavy[:, weighting] | (self.skipped.rows > 0) | is_doubted,
         )
 
     def largest_unit(self) -> float:
@@ -159,7 +152,7 @@ def read_sample(draft: Draft, kept: Mapping[str, Any] | None = None) -> Sample:
         request=draft.request(),
         segments=None if reader.segments is None else reader.segments.labels,
         moments=moments,
-        skipped=reader.skipped(moments.rows),
+        skipped=count_skipped(reader, moments.rows.sum()),
         log=OpenLog(reader, program, draft.reweighted, draft.zero_one_extremes),
         kept=kept or {},
         absences=absences,
@@ -173,7 +166,7 @@ def _summarize(draft: Draft, program: Program) -> tuple[_core.Moments, list[Abse
         return reader.summarize(program), []
     segments = reader.segments
     fields = [*chain(*by_target.values()), *(segments.fields if segments else ())]
-    pick = partial(spread_rows, fewest=SAMPLED_ROWS_OF_SEGMENTS if segments else SAMPLED_ROWS)
+    pick = spread_rows if segments is None else partial(spread_in_segments, segments)
     moments, sampled = reader.summarize_and_sample(program, fields, pick)
     targets = [
         s.target if weighted.is_ratio and s.target in by_target else None for s, weighted in draft.reweighted

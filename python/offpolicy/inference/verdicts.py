@@ -107,13 +107,15 @@ def _doubts(sample: Sample) -> list[Note]:
     return notes
 
 
-def _constant_rewards(sample: Sample, limits: Limits) -> list[Note]:
+def has_constant_returns(sample: Sample, weighting: int) -> bool:
     """A rare other reward would leave the same log, unless a range rules it out."""
-    is_constant = []
-    for quantity in sample.request.quantities:
-        weighting = quantity.weightings[0]
-        least, greatest = sample.moments.range(sample.request.weightings[weighting].return_extremes)
-        is_constant.append(least == greatest and sample.ranges[weighting].origin != Origin.DECLARED)
+    least, greatest = sample.moments.range(sample.request.weightings[weighting].return_extremes)
+    return least == greatest and sample.ranges[weighting].origin != Origin.DECLARED
+
+
+def _constant_rewards(sample: Sample, limits: Limits) -> list[Note]:
+    quantities = sample.request.quantities
+    is_constant = [has_constant_returns(sample, quantity.weightings[0]) for quantity in quantities]
     if not any(is_constant):
         return []
     return note(CONSTANT_RETURNS, np.array(is_constant) & limits.method.astype(bool))

@@ -6,14 +6,14 @@ It spans the values of all masses near uniform, on the rows plus one unseen corn
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Flags, Floats
 from ..errors import InputError
 from ..inference.arithmetic import Ends
-from ..inference.draft import Reweighted
+from ..inference.draft import Draft, Reweighted
 from ..inference.error_rate import ErrorRate
 from ..inference.limits import Limits
 from ..inference.ranges import ReturnRange
@@ -22,6 +22,10 @@ from .base import IntervalMethod
 
 
 class CressieRead(IntervalMethod):
+    def prepare(self, draft: Draft) -> dict[str, Any]:
+        draft.looks_for_unlogged_actions = True
+        return {}
+
     def limits(self, sample: Sample, wanted: Flags, rate: ErrorRate) -> Limits:
         request = sample.request
         if not all(quantity.is_value for quantity in request.quantities):

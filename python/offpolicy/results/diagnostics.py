@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from .._cached import cached_property
 from .._types import Flags, Floats
-from ..screen import Skipped
 from ..storage import stored
 from ..tables import Tabular
 from .notes import Note, noted, sentences
@@ -98,7 +97,7 @@ class WeightSet(NamedTuple):
 @stored
 class WeightNumbers(NamedTuple):
     sets: list[WeightSet]
-    skipped: Skipped | None
+    skipped_rows: int
     # These are (segments,).
     units: Floats
     rows: Floats
@@ -111,10 +110,9 @@ class WeightNumbers(NamedTuple):
     #: The target's mass on actions that the log never shows, if there are any, and one of those actions.
     unlogged_mass: Floats | None = None
     unlogged_examples: list[list[str]] | None = None
-
-    @property
-    def skipped_rows(self) -> int:
-        return 0 if self.skipped is None else self.skipped.rows
+    #: If rows were skipped: the share that each segment lost, and the labels of those that kept none.
+    skipped_shares: Floats | None = None
+    lost_segments: tuple[str, ...] = ()
 
 
 @stored

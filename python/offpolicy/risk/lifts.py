@@ -12,7 +12,7 @@ from .._types import Floats
 from ..errors import InputError, seed_from
 from ..inference.arithmetic import Difference, Ends, RelativeDifference, Tested
 from ..inference.error_rate import ErrorRate
-from ..inference.verdicts import ZERO_WIDTH, growth
+from ..inference.verdicts import CONSTANT_RETURNS, ZERO_WIDTH, growth, has_constant_returns
 from ..intervals.base import IntervalMethod, NoInterval
 from ..intervals.betting import Guaranteed
 from ..intervals.bootstrap import UNKNOWN_INFLUENCE, Bootstrap, Interval, bca, require_resamples
@@ -53,10 +53,12 @@ class RiskComparison:
         self._rate = rate
         self._max_weight = max_weight
         self._seed = seed_from(rng)
-        self._baseline = self._distribution(baseline)
+        weighted = self._weighted(baseline)
+        self._is_constant = has_constant_returns(weighted.sample, 0)
+        self._baseline = Distribution(weighted)
 
     def lift(self, key: dict[str, Any], policy: Any) -> Lift:
-        target = self._distribution(policy)
+        target = Distribution(self._weighted(policy))
         value = float(
             self._lift(target.statistic(self._statistic), self._baseline.statistic(self._statistic))
         )
@@ -64,6 +66,8 @@ class RiskComparison:
         reasons = [*target.diagnostics.reasons, *self._baseline.diagnostics.reasons]
         if low == high and method == "percentile":
             reasons.append(ZERO_WIDTH)
+        if method is not None and self._is_constant:
+            reasons.append(CONSTANT_RETURNS)
         if not math.isfinite(value):
             reasons.append("The lift is undefined: the baseline's value is 0.")
         return Lift(
@@ -82,8 +86,8 @@ class RiskComparison:
             growth=float(growth(value, low, high, self._rate)),
         )
 
-    def _distribution(self, policy: Any) -> Distribution:
-        return Distribution(WeightedEpisodes(self._log, policy, self._max_weight, rng=self._seed))
+    def _weighted(self, policy: Any) -> WeightedEpisodes:
+        return WeightedEpisodes(self._log, policy, self._max_weight, rng=self._seed)
 
     @np.errstate(all="ignore")
     def _lift(self, value: Any, baseline: Any) -> Any:

@@ -19,6 +19,7 @@ from ..estimators import SNIPW, Scores
 from ..inference.diagnostics import NO_OVERLAP
 from ..inference.draft import Draft
 from ..inference.sample import read_sample
+from ..intervals.calibrated.checks import Checks
 from ..log import HoldsClosures, Log
 from ..sources import Batch
 from ..sources.source import Merge, T
@@ -67,13 +68,15 @@ class WeightedEpisodes(HoldsClosures):
         self.support = declared_support(support)
         draft = Draft(log, {None: policy}, max_weight=max_weight, rng=rng)
         self.scores = draft.scores(None, log.single_reward("A distribution"))
-        draft.add_value({}, draft.value(SNIPW(), None, draft.metrics[0], {}))
+        mean = draft.value(SNIPW(), None, draft.metrics[0], {})
+        draft.add_value({}, mean)
+        checks = Checks(draft).of(mean.rewards[0])
         draft.watch_assumptions()
         self.reader = draft.reader
         self.fields = checker([self.scores.returns, self.scores.weight, *log.checked_inputs]).fields
         survey = None if self.is_in_memory else self._survey(draft)
         self.sample = sample = read_sample(draft)
-        self.diagnostics = diagnostics_of(sample)
+        self.diagnostics = diagnostics_of(sample, checks)
         if not self.diagnostics.effective_sample_size and not may_be_empty:
             raise InputError(NO_OVERLAP)
 

@@ -367,4 +367,9 @@ class _Selection(Batch):
         return self._parent.of_episodes(field, held.start + rows if isinstance(held, slice) else held[rows])
 
     def _stored(self, field: Field, per_episode: bool) -> Values:
+        if isinstance(field, DerivedField) and field.compute_alone is not None:
+            # The parent may hold the very rows that were skipped because of this field.
+            if field not in self.cache:
+                self.cache[field] = field.compute_alone(self)
+            return self.cache[field]
         return self._parent.raw(field, per_episode)[self._rows]

@@ -95,13 +95,22 @@ class JointField(Field):
 
 
 class DerivedField(Field):
-    """A value for each row that `compute` works out from a batch's `parts`."""
+    """A value for each row that `compute` works out from a batch's `parts`.
 
-    __slots__ = ("_parts", "compute")
+    `compute_alone` does so for any few rows, if a row's value needs no other row.
+    """
+
+    __slots__ = ("_parts", "compute", "compute_alone")
 
     def __init__(
-        self, name: str, role: str, parts: tuple[Field, ...], compute: Callable[[Any], Values]
+        self,
+        name: str,
+        role: str,
+        parts: tuple[Field, ...],
+        compute: Callable[[Any], Values],
+        compute_alone: Callable[[Any], Values] | None = None,
     ) -> None:
+        self.compute_alone = compute_alone
         self._parts = parts
         self.compute = compute
         self.role = role

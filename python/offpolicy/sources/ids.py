@@ -241,3 +241,8 @@ class JointIndex:
             places = index.find(values)
             codes = joined.find(np.where((codes < 0) | (places < 0), -1, codes * len(index) + places))
         return codes
+
+
+def spelled(id: object) -> str:
+    """For a message: an id of several columns has commas between them."""
+    return str(id).replace(_BETWEEN_COMPONENTS, ", ")

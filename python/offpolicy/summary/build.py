@@ -28,7 +28,6 @@ from ..log import Log
 from ..risk.returns.streamed import read_histogram, sampled_edges
 from ..risk.sparse import histogram_of
 from ..risk.weighted import WeightedEpisodes, episode_reader
-from ..screen import Skipped
 from ..sources.field import DerivedField, Field
 from .contents import Contents
 from .summary import Summary
@@ -119,7 +118,7 @@ def summarize(
         request=sample.request,
         segments=sample.segments,
         parts=[this_part],
-        skipped=sample.skipped or Skipped.of_whole(0, sample.moments.rows),
+        skipped=sample.skipped,
         is_grouped=bool(log.structure.unit_keys),
         is_disjoint=bool(disjoint),
         ranges=sample.ranges,

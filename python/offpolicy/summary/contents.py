@@ -10,10 +10,10 @@ from ..identity.summaries import Part
 from ..inference.ranges import ReturnRange
 from ..inference.request import Request
 from ..inference.sample import Sample
+from ..inference.skipped import Skipped
 from ..inference.unlogged import Absence
 from ..intervals.bootstrap import Resampled
 from ..intervals.calibrated.recipe import Calibration
-from ..screen import Skipped
 from ..storage import stored
 
 

@@ -118,7 +118,6 @@ def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
 
     entries = contents.sketch.entries
     entries["segment"] = places[entries["segment"].astype(np.intp)]
-    skipped = contents.skipped
     resampled = contents.resampled
     if resampled is not None:
         resampled = Resampled(resampled.count, spread_all(resampled.replicates), spread(resampled.power_sums))
@@ -128,9 +127,6 @@ def _with_segments(contents: Contents, labels: list[Any]) -> Contents:
         sketch=_core.Sketch(entries),
         resampled=resampled,
         absences=[absence._replace(segment=places.item(absence.segment)) for absence in contents.absences],
-        skipped=skipped._replace(
-            lost_weight=spread(skipped.lost_weight), kept_weight=spread(skipped.kept_weight)
-        ),
     )
 
 

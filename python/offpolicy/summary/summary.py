@@ -96,7 +96,8 @@ class Summary(Tabular):
         if (histogram := self._contents.histogram) is None:
             raise InputError(_NO_HISTOGRAM)
         sample = self._contents.sample()
-        diagnostics = diagnostics_of(sample)
+        calibrations = self._contents.calibrations
+        diagnostics = diagnostics_of(sample, calibrations[0].checks if calibrations else ())
         if not diagnostics.effective_sample_size:
             raise InputError(NO_OVERLAP)
         if sample.moments.weight_exponent([sample.request.weightings[0].mean_return]).item():

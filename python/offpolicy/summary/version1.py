@@ -15,8 +15,8 @@ from ..identity.summaries import Part
 from ..inference.arithmetic import Bound, Quotient, Tested
 from ..inference.ranges import Origin, ReturnRange
 from ..inference.request import Quantity, Request, Weighting
+from ..inference.skipped import Skipped
 from ..intervals.bootstrap import Resampled, terms_of
-from ..screen import Skipped
 from ..storage import Saved, codec
 from .contents import Contents
 
@@ -46,7 +46,7 @@ def read_contents(saved: Saved) -> Contents:
         request=request,
         segments=header["segments"] and list(map(_label, header["segments"])),
         parts=[Part(sums, {}, estimates=estimates) for sums in header["parts"]],
-        skipped=Skipped.of_whole(header["skipped_rows"], moments.rows),
+        skipped=Skipped.in_total(header["skipped_rows"]),
         is_grouped=header["is_grouped"],
         is_disjoint=header["is_disjoint"],
         ranges=[
