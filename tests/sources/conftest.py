@@ -6,7 +6,7 @@ import pytest
 from parts import in_parts
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     sql = pytest.importorskip("pyspark.sql", reason="The spark extra is not installed.")
     if not shutil.which("java") and "JAVA_HOME" not in os.environ:
@@ -22,7 +22,9 @@ def spark(tmp_path_factory):
             "spark.ui.enabled": "false",
             "spark.driver.host": "127.0.0.1",
             "spark.sql.shuffle.partitions": "3",
+            # On such short queries, the optimising compiler costs far more than it saves.
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         }
-        session = sql.SparkSession.builder.master("local-cluster[2,1,1024]").config(map=options).getOrCreate()
+        session = sql.SparkSession.builder.master("local[2]").config(map=options).getOrCreate()
         yield lambda data: session.read.parquet(str(in_parts(data, tmp_path_factory.mktemp("spark"))))
         session.stop()

@@ -79,7 +79,7 @@ def _rank_estimators(digits: op.datasets.ClassificationBandit, logger: Any, targ
     study = op.ieoe(
         [digits.task(log, policy) for policy in targets.values()],
         estimators,
-        seeds=200,
+        seeds=100,
         n_jobs=1,
         progress=True,
         rng=0,
