@@ -292,7 +292,8 @@ def test_import(race):
 
 @pytest.mark.parametrize("work", ["bootstrap", "sort"])
 def test_threads(race, work):
-    r, p, t = columns(10**6 if work == "bootstrap" else 10**7)
+    # From 2¹⁹ units on, the bootstrap resamples buckets, which leaves threads little to do.
+    r, p, t = columns(500_000 if work == "bootstrap" else 10**7)
 
     def call():
         log = op.Log(reward=r, propensity=p)
