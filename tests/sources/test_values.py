@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from logs import numbers
+from offpolicy.sources.values import adopt
 
 CONTAINERS = {
     "lists": lambda columns: {name: own.tolist() for name, own in columns.items()},
@@ -41,3 +42,19 @@ def test_every_container_and_type_gives_one_answer(container, kind, rng):
         for data in (given, columns)
     ]
     assert numbers(results[0]).tolist() == numbers(results[1]).tolist()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [[1, 2], None, [], [2**60 + 1]],
+        [[1, 2], [0.5]],
+        [np.array([1, 2]), np.array([2**60 + 1])],
+        [np.array([1, 2]), np.array([3], np.int8), [4]],
+        [["a", None], ["b"]],
+        [[2**63 + 1], [1]],
+    ],
+)
+def test_cells_of_lists_keep_their_entries(cells):
+    expected = [None if cell is None else list(cell) for cell in cells]
+    assert adopt(pd.Series(cells, dtype=object)).to_list() == expected

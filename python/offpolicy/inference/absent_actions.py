@@ -25,7 +25,7 @@ _EXPECTED_ROWS = 7
 #: A part of a log reports an absent action with this much mass, since all parts together may tell.
 _NOTABLE_MASS = 0.01
 #: A policy over many actions is asked about fewer of the sampled rows.
-_MOST_CHOICES = 1 << 19
+_MOST_CHOICES = 1 << 18
 _FEWEST_ROWS = 32
 #: One row in so many is sampled; but at least so many of a batch, or so many shared among its segments.
 _STRIDE = 512

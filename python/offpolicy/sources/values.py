@@ -103,11 +103,27 @@ def to_series(values: Values) -> Any:
     if len(values) and type(values[0]) is str:
         with suppress(TypeError):  # Unless some are no text.
             return pl.Series(values, dtype=pl.String)
+    if len(values) and type(values[0]) in (list, np.ndarray) and (lists := _plain_lists(values)) is not None:
+        return lists
     items = [None if isinstance(item, float) and item != item else item for item in values.tolist()]
     kinds = set(map(type, items)) - {type(None)}
     if len(kinds) > 1 or int in kinds or np.ndarray in kinds:
         items = list(map(_plain_item, items))
     return pl.Series(items, strict=False)
+
+
+def _plain_lists(cells: Array) -> Any:
+    """Lists of numbers or of text, through PyArrow, which is many times quicker. Otherwise `None`."""
+    import polars as pl
+
+    with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+        import pyarrow as pa
+
+        lists = pl.Series(pa.array(cells))
+        entry: Any = getattr(lists.dtype, "inner", pl.Null())
+        if entry.is_integer() or entry.is_float() or entry == pl.String:
+            return lists
+    return None
 
 
 def _plain_item(item: Any) -> Any:
