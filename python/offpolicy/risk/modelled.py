@@ -91,14 +91,15 @@ class ModelDistribution(HasStatistics):
     def notes(self) -> list[str]:
         return [*self.diagnostics.reasons, *_CAVEATS]
 
-    def _with_extreme(self, is_high: bool) -> StepCDF:
-        """If the episodes that the log cannot speak for were guessed at one end, and lay at the other."""
+    def _lowered(self, mass: float, least: float) -> StepCDF:
+        """With this `mass` taken from the highest returns and put on `least`."""
         values = self.pmf()[0]
-        levels = self.cdf(values)
-        least, greatest = self._range
-        if is_high:
-            return steps_through(np.append(values, greatest), levels - self._unsupported)
-        return steps_through(np.append(least, values), np.append(0, levels[:-1]) + self._unsupported)
+        return steps_through(np.append(least, values), np.append(0, self.cdf(values)[:-1]) + mass)
+
+    def _raised(self, mass: float, greatest: float) -> StepCDF:
+        """With this `mass` taken from the lowest returns and put on `greatest`."""
+        values = self.pmf()[0]
+        return steps_through(np.append(values, greatest), self.cdf(values) - mass)
 
     def bounds(
         self, statistics: Statistic | Sequence[Statistic], *, method: str = _METHOD, confidence: float = 0.95
@@ -113,12 +114,15 @@ class ModelDistribution(HasStatistics):
         chosen = listed(statistics)
         rate = ErrorRate.of(confidence).split(among=len(chosen))
         deviations = stdtrit(len(self._refits) - 1, 1 - rate.per_side)
+        least, greatest = self._range
+        # The episodes that the log cannot speak for may be guessed at one end, and lie at the other.
+        extremes = [self._lowered(self._unsupported, least), self._raised(self._unsupported, greatest)]
         estimates = {}
         for statistic in chosen:
             value = self.statistic(statistic)
             refits = np.array([statistic.value(each) for each in self._refits])
             unbiased = value - _BIAS_PER_SHIFT * (refits.mean() - value)
-            centres = [value, unbiased, *(statistic.value(self._with_extreme(end)) for end in (False, True))]
+            centres = [value, unbiased, *map(statistic.value, extremes)]
             margin = deviations * refits.std(ddof=1)
             low = min(centres) - margin
             high = max(centres) + margin
@@ -134,14 +138,11 @@ class ModelDistribution(HasStatistics):
         """An approximate band that holds the whole CDF. Its tails reach any declared range."""
         one_of("For a model's distribution, method", method, (_METHOD, "bootstrap"))
         values = self.pmf()[0]
-        levels = self.cdf(values)
         points = np.unique(self.quantile(np.linspace(0, 1, _BAND_POINTS)))
         gaps = [abs(each.cdf(points) - self.cdf(points)).max() for each in self._refits]
         margin = np.quantile(gaps, ErrorRate.of(confidence).confidence, method="higher") + self._unsupported
-        low = min(self._possible[0], values[0])
-        high = max(self._possible[1], values[-1])
-        worst = steps_through(np.append(low, values), np.append(0, levels[:-1]) + margin)
-        best = steps_through(np.append(values, high), levels - margin)
+        worst = self._lowered(margin, min(self._possible[0], values[0]))
+        best = self._raised(margin, max(self._possible[1], values[-1]))
         return Band(worst, best, self._steps, _METHOD, confidence, self.diagnostics, caveats=_CAVEATS)
 
     def plot(self, ax: Any = None, *, band: Band | bool = True) -> Any:
